@@ -1,0 +1,1 @@
+"""The one client that `check`, `probe` and the library share."""

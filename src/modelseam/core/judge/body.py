@@ -1,0 +1,111 @@
+"""The first three stages (transport, errors, body): from bytes to the model's answer."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from modelseam.core.dialects import DIALECTS
+from modelseam.core.dialects.base import FINISH_SIGNALS, Answer, Dialect, Json, optional
+from modelseam.core.judge.envelope import BOM, describe_page, excerpt, is_html, parse_envelope
+from modelseam.core.judge.errors import error_fault, error_in, error_in_place_of_answer, status_fault
+from modelseam.core.judge.events import Events, looks_like_sse
+from modelseam.records.calls import Fault, Reply
+from modelseam.records.contract import Endpoint
+from modelseam.records.signals import Signal
+
+
+def read_answer(reply: Reply, endpoint: Endpoint, answer: Answer) -> bool:
+    """Fills in the answer and says whether it came as a stream, or raises the Fault that leaves none to read."""
+    dialect = DIALECTS[endpoint.api]
+    succeeded = 200 <= reply.status < 300
+    if reply.broken:
+        if succeeded and endpoint.stream:
+            _raise_any_error_event(reply, dialect, endpoint, answer)
+        raise Fault(reply.broken.signal, reply.broken.message)
+    if 300 <= reply.status < 400:
+        raise Fault(Signal.REDIRECT, f"HTTP {reply.status} to {reply.headers.get('location', 'nowhere')}")
+    if not succeeded:
+        raise status_fault(reply)
+
+    data = reply.body.removeprefix(BOM)
+    if not data or data.isspace():
+        raise Fault(Signal.BODY_EMPTY, f"HTTP {reply.status} with {'only white space' if data else 'no body'}")
+    if not (endpoint.stream and looks_like_sse(data)):
+        try:
+            body = parse_envelope(data)
+        except ValueError as error:
+            if not (endpoint.stream and "json" in dialect.stream_type and data.lstrip().startswith(b"{")):
+                raise _not_json(reply, error) from None
+        else:
+            # A stream of one line, or sent as one array, is valid JSON too.
+            if endpoint.stream and (type(body) is list or "json" in dialect.stream_type):
+                events = [event for event in (body if type(body) is list else [body]) if type(event) is dict]
+                _read_stream(events, reply, dialect, endpoint, answer)
+                return True
+            _read_body(body, reply, dialect, endpoint, answer)
+            return False
+    _read_stream(Events(reply.body), reply, dialect, endpoint, answer)
+    return True
+
+
+def first_token_ms(reply: Reply, endpoint: Endpoint) -> float:
+    events, has_token = Events(reply.body), DIALECTS[endpoint.api].has_token
+    offset = next((events.offset for event in events if has_token(event)), len(reply.body))
+    return next((ms for received, ms in reply.arrivals if received >= offset), reply.latency_ms)
+
+
+def _not_json(reply: Reply, error: ValueError) -> Fault:
+    if is_html(reply):
+        return Fault(Signal.BODY_HTML, f"HTTP {reply.status} with {describe_page(reply)}")
+    reason = "an event stream that was not asked for" if looks_like_sse(reply.body) else error
+    return Fault(Signal.BODY_NOT_JSON, f"{reason}, in the body {excerpt(reply.body)}")
+
+
+def _read_body(body: Any, reply: Reply, dialect: Dialect, endpoint: Endpoint, answer: Answer) -> None:
+    fault = None
+    try:
+        # Only a custom endpoint may answer with something other than an object.
+        dialect.decode(optional(body, dict, "the body") if dialect.takes_schemas else body, answer, endpoint)
+    except Fault as caught:
+        fault = caught
+    if error := error_in(body) or (fault and error_in_place_of_answer(body)):
+        raise error_fault(error, reply)
+    # An answer that was cut off or filtered often has no fields either; the reason is the root cause.
+    if fault and not FINISH_SIGNALS.get(str(answer.finish).lower()):
+        raise fault
+
+
+def _read_stream(events: Iterable[Json], reply: Reply, dialect: Dialect, endpoint: Endpoint, answer: Answer) -> None:
+    errors = []
+
+    def until_an_error() -> Iterator[Json]:
+        for event in events:
+            yield event
+            if error := error_in(event):
+                errors.append(error)
+                return
+
+    body, finished = dialect.assemble(until_an_error())
+    if isinstance(events, Events):
+        fault = events.fault
+        finished = finished or (events.said_done and dialect.ends_with_done)
+    else:
+        fault = None
+    if finished and not errors and not fault:
+        _read_body(body, reply, dialect, endpoint, answer)
+        return
+    with suppress(Fault):
+        dialect.decode(body, answer, endpoint)  # for the tokens that were paid for
+    if errors:
+        raise error_fault(errors[0], reply)
+    raise fault or Fault(Signal.INCOMPLETE, f"the stream ended after {len(reply.body):,} bytes with no closing event")
+
+
+def _raise_any_error_event(reply: Reply, dialect: Dialect, endpoint: Endpoint, answer: Answer) -> None:
+    """A server that reports an error and then hangs up has told us the cause."""
+    if reply.broken and reply.broken.signal is not Signal.TOO_LARGE:
+        try:
+            _read_stream(Events(reply.body), reply, dialect, endpoint, answer)
+        except Fault as fault:
+            if not fault.finding.signal.startswith(("transport.", "body.")):
+                raise

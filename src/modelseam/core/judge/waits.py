@@ -1,0 +1,79 @@
+"""Finds how long an endpoint asks us to wait, in any of the forms that providers use."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from modelseam.core.jsondata import dig
+from modelseam.records.calls import Reply
+from modelseam.records.durations import parse_duration
+
+_IN_WORDS = re.compile(r"(?:try again|retry|wait)(?: in| after)? ([\d.hms]{1,30}?) ?(ms|s|sec(?:ond)?s?)\b", re.I)
+_EPOCH_SECONDS, _EPOCH_MILLISECONDS = 1e9, 1e12
+
+
+def named_wait(reply: Reply, error: Mapping[str, Any], words: str, *, rate_limited: bool) -> float | None:
+    hints = _hints(reply, error, words, rate_limited)
+    return next((wait for wait in hints if wait is not None and 0 <= wait < math.inf), None)
+
+
+def _hints(reply: Reply, error: Mapping[str, Any], words: str, rate_limited: bool) -> Iterator[float | None]:
+    headers = reply.headers
+    # The server's own clock, where it gives one, keeps a skewed clock here out of the sum.
+    now = _moment(headers.get("date", "")) or reply.received_at
+    for name in ("retry-after-ms", "x-ms-retry-after-ms"):
+        if (milliseconds := _number(headers.get(name))) is not None:
+            yield milliseconds / 1000
+    if "retry-after" in headers:
+        yield _wait(headers["retry-after"], now)
+    details = error.get("details")
+    for detail in details if isinstance(details, list) else ():
+        yield parse_duration(str(dig(detail, "retryDelay")))
+    for holder in (error, error.get("metadata")):
+        for key in ("retry_after", "retry_after_seconds", "retryAfter"):
+            yield _number(dig(holder, key))
+    if found := _IN_WORDS.search(words):
+        yield parse_duration(found[1] + ("ms" if found[2].lower() == "ms" else "s"))
+    if rate_limited:
+        passed_on = dig(error, "metadata", "headers")
+        for source in (headers, passed_on if isinstance(passed_on, dict) else {}):
+            yield _reset({name.lower(): str(value) for name, value in source.items()}, now)
+
+
+def _reset(headers: Mapping[str, str], now: float) -> float | None:
+    """When the limits that are used up start again."""
+    waits = [
+        _wait(value, now)
+        for name, value in headers.items()
+        if "ratelimit" in name and "reset" in name and headers.get(name.replace("reset", "remaining"), "0") == "0"
+    ]
+    return max((wait for wait in waits if wait is not None), default=None)
+
+
+def _wait(text: str, now: float) -> float | None:
+    text = text.strip()
+    number = _number(text)
+    if number is None:
+        moment = _moment(text)
+        return parse_duration(text) if moment is None else max(0.0, moment - now)
+    if number >= _EPOCH_SECONDS and abs((moment := number / (1000 if number >= _EPOCH_MILLISECONDS else 1)) - now) < 1e8:
+        return max(0.0, moment - now)
+    return number
+
+
+def _number(value: Any) -> float | None:
+    try:
+        return None if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def _moment(text: str) -> float | None:
+    try:
+        moment = datetime.fromisoformat(text) if text[:4].isdigit() else parsedate_to_datetime(text)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        return None

@@ -1,0 +1,1 @@
+"""Plain data and the table of signals. Imports nothing else of ours."""

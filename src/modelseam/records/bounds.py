@@ -1,0 +1,16 @@
+"""The limits on what we read. docs/security.md states each one."""
+
+MIB = 1024 * 1024
+
+FILE_BYTES = 16 * MIB
+YAML_DEPTH = 100
+YAML_VALUES = 2_000_000
+YAML_CHARS = 64 * MIB
+PROMPT_CHARS = 8 * MIB
+TEMPLATE_STEPS = 200_000
+MOCK_REQUEST_BYTES = 64 * MIB
+
+# Evidence is cut twice: generously before redaction, so that no key is cut in half, then to a readable length.
+EVIDENCE_CHARS = 64 * 1024
+MESSAGE_CHARS = 500
+NAME_CHARS = 200

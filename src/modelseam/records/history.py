@@ -1,0 +1,69 @@
+"""What the store holds."""
+
+from typing import NamedTuple
+
+
+class Row(NamedTuple):
+    """One attempt. The fields are the columns of the table `results`."""
+
+    created_at: float
+    source: str  # library | probe | gate
+    run_id: str | None
+    prompt: str
+    case_name: str | None
+    endpoint: str
+    model_id: str
+    fingerprint: str | None
+    prompt_sha: str
+    request_sha: str
+    attempt: int
+    repair: int  # 1 if the request carried the repair prompt
+    final: int  # 1 for the last attempt of an ask or a sample
+    status: str  # accepted | rejected | cancelled
+    signals: str  # space-separated, the root cause first
+    latency_ms: float | None
+    first_token_ms: float | None
+    input_tokens: int | None
+    output_tokens: int | None
+    total_tokens: int | None
+
+
+class Observation(NamedTuple):
+    """The little of a probe's attempt that drift is worked out from."""
+
+    run_id: str | None
+    request_sha: str
+    model_id: str
+    fingerprint: str | None
+    repair: int
+    final: int
+    status: str
+    latency_ms: float | None
+    input_tokens: int | None
+
+
+class RunTotals(NamedTuple):
+    """One endpoint's share of one probe. The fields are the columns of the table `runs`."""
+
+    created_at: float
+    run_id: str
+    endpoint: str
+    samples: int
+    accepted: int
+    latency_ms: float | None
+    signals: str
+
+
+class Tally(NamedTuple):
+    """Attempts that are alike in all but time, counted."""
+
+    prompt: str
+    endpoint: str
+    model_id: str
+    repair: int
+    final: int
+    status: str
+    signals: str
+    attempts: int
+    latency_ms: float | None
+    tokens: int | None
