@@ -1,0 +1,44 @@
+"""What a probe's samples mean together: tolerance, and the gate's own demand."""
+
+from collections.abc import Sequence
+
+from modelseam.core.policy import with_action
+from modelseam.core.stats import by_prompt_and_endpoint
+from modelseam.records.calls import Finding
+from modelseam.records.contract import Contract
+from modelseam.records.report import Sample
+from modelseam.records.signals import Action
+
+
+def is_chance(findings: Sequence[Finding]) -> bool:
+    """Whether another sample might well pass: outages and bad output are chance, a refused key is not."""
+    return all(finding.signal.is_outage or finding.signal.is_output for finding in findings if finding.fails)
+
+
+def tolerate(samples: Sequence[Sample], min_pass_rate: float) -> list[Sample]:
+    """Where a prompt and endpoint reach the pass rate, their chance failures only warn."""
+    good_enough = set()
+    for key, group in by_prompt_and_endpoint(samples).items():
+        accepted = sum(sample.accepted for sample in group)
+        if accepted and accepted / len(group) >= min_pass_rate:
+            good_enough.add(key)
+    return [
+        sample._replace(findings=with_action(sample.findings, Action.OPEN))
+        if (sample.prompt, sample.endpoint) in good_enough and is_chance(sample.findings)
+        else sample
+        for sample in samples
+    ]
+
+
+def demand_live_evidence(samples: Sequence[Sample], contract: Contract) -> list[Sample]:
+    """With no accepted sample of a prompt on an endpoint that it names, no policy can open the gate."""
+    proven = {(sample.prompt, sample.endpoint) for sample in samples if sample.accepted}
+    unproven = {(prompt.name, name) for prompt in contract.prompts.values() for name in prompt.endpoints} - proven
+    # A skipped sample has no finding of its own: the failure that stopped its endpoint stands for it.
+    stopped = {s.endpoint for s in samples if s.status == "skipped" and (s.prompt, s.endpoint) in unproven}
+    return [
+        sample._replace(findings=(sample.findings[0]._replace(action=Action.CLOSED), *sample.findings[1:]))
+        if sample.status == "rejected" and ((sample.prompt, sample.endpoint) in unproven or sample.endpoint in stopped)
+        else sample
+        for sample in samples
+    ]

@@ -1,0 +1,1 @@
+"""Reads and writes the files in the user's repository."""

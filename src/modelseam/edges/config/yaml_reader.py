@@ -1,0 +1,139 @@
+"""YAML with JSON's types, read in one pass over the parser's events so that every limit holds from the start."""
+
+import math
+import re
+from typing import Any
+
+import yaml
+from yaml.events import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
+
+from modelseam.records.bounds import YAML_CHARS, YAML_DEPTH, YAML_VALUES
+from modelseam.records.errors import ConfigError, Mistake
+
+_WORDS: dict[str, Any] = (
+    dict.fromkeys(["", "~", "null", "Null", "NULL"])
+    | dict.fromkeys(["true", "True", "TRUE"], True)
+    | dict.fromkeys(["false", "False", "FALSE"], False)
+)
+_NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,400}|(?=\.[0-9]))(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_STRING_TAGS = ("!", "tag:yaml.org,2002:str")
+
+
+def plain_value(text: str) -> Any:
+    """What an unquoted scalar means. `no`, `010` and `2024-08-06` stay text."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] in "0123456789-+." and (number := _NUMBER.fullmatch(text)):
+        if not number.lastindex:
+            return int(text)
+        return value if math.isfinite(value := float(text)) else text
+    return text
+
+
+def read_yaml(text: str, file: str, mistakes: list[Mistake]) -> Any:
+    """Duplicate keys go to `mistakes`, and reading goes on. Anything worse raises ConfigError."""
+    try:
+        return _Reader(text, file, mistakes).document()
+    except yaml.MarkedYAMLError as error:
+        raise ConfigError(_syntax_mistake(error, text, file)) from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        problem = f"the control character U+{error.character:04X} must be escaped inside double quotes"
+        raise ConfigError(Mistake(problem, file, line)) from None
+
+
+def _syntax_mistake(error: yaml.MarkedYAMLError, text: str, file: str) -> Mistake:
+    lines = text.split("\n")
+    mark = error.problem_mark or error.context_mark
+    number = min(mark.line if mark else 0, len(lines) - 1)
+    line = lines[number]
+    if "\t" in line[: len(line) - len(line.lstrip())]:
+        return Mistake("a tab is used for indentation; YAML allows only spaces", file, number + 1)
+    if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
+        return Mistake("a merge-conflict marker is still here; resolve the conflict", file, number + 1)
+    started = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
+    advice = "check the indentation, and quote any text that holds `: `, `{` or `#`"
+    return Mistake(f"not valid YAML: {error.problem}{started}; {advice}", file, number + 1)
+
+
+class _Reader:
+    def __init__(self, text: str, file: str, mistakes: list[Mistake]) -> None:
+        self._next: Any = yaml.CBaseLoader(text).get_event
+        self._file, self._mistakes = file, mistakes
+        self._anchors: dict[str, Any] = {}
+        self._values_left, self._chars_left = YAML_VALUES, YAML_CHARS
+
+    def document(self) -> Any:
+        self._next()
+        if type(self._next()) is yaml.StreamEndEvent:
+            return None
+        value = self._value(self._next(), 0)
+        self._next()
+        if type(event := self._next()) is not yaml.StreamEndEvent:
+            extra = self._next()
+            if type(extra) is not ScalarEvent or extra.value:
+                raise self._error("a second YAML document starts here; remove the `---`", event)
+        return value
+
+    def _value(self, event: Any, depth: int) -> Any:
+        kind = type(event)
+        if kind is AliasEvent:
+            return self._alias(event, depth)
+        if event.tag and event.tag not in _STRING_TAGS:
+            raise self._error("YAML tags are not supported; quote a text that starts with `!`", event)
+        if kind is ScalarEvent:
+            value = event.value if event.style or event.tag else plain_value(event.value)
+        elif depth >= YAML_DEPTH:
+            raise self._error(f"the nesting is past the limit of {YAML_DEPTH} levels", event)
+        elif kind is MappingStartEvent:
+            value = self._mapping(depth + 1)
+        else:
+            value = []
+            while type(item := self._next()) is not SequenceEndEvent:
+                value.append(self._value(item, depth + 1))
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        read_next = self._next
+        while type(event := read_next()) is not MappingEndEvent:
+            if type(event) is not ScalarEvent:
+                raise self._error('a key must be text; if this is a "{{ placeholder }}", put it in quotes', event)
+            key, value = event.value, self._value(read_next(), depth)
+            if key == "<<" and not event.style:
+                for source in value if isinstance(value, list) else [value]:
+                    if not isinstance(source, dict):
+                        raise self._error("`<<` merges a mapping, or a list of them", event)
+                    merged = source | merged
+            elif key in mapping:
+                self._mistakes += self._error(f'duplicate key "{key}"; remove or rename one', event).mistakes
+            else:
+                mapping[key] = value
+        return merged | mapping if merged else mapping
+
+    def _alias(self, event: Any, depth: int) -> Any:
+        if event.anchor not in self._anchors:
+            raise self._error(f"*{event.anchor} names no finished anchor above it; quote a text that starts with `*`", event)
+        return self._copy(self._anchors[event.anchor], depth, event)
+
+    def _copy(self, value: Any, depth: int, event: Any) -> Any:
+        """Each alias gets a copy of its own, which is counted: a few hundred bytes can ask for gigabytes."""
+        self._values_left -= 1
+        if isinstance(value, str):
+            self._chars_left -= len(value)
+        if self._values_left < 0 or self._chars_left < 0:
+            raise self._error(f"aliases expand past the limit of {YAML_VALUES:,} values or {YAML_CHARS:,} characters", event)
+        if not isinstance(value, dict | list):
+            return value
+        if depth >= YAML_DEPTH:
+            raise self._error(f"the nesting is past the limit of {YAML_DEPTH} levels", event)
+        if isinstance(value, list):
+            return [self._copy(item, depth + 1, event) for item in value]
+        self._chars_left -= sum(map(len, value))
+        return {key: self._copy(item, depth + 1, event) for key, item in value.items()}
+
+    def _error(self, message: str, event: Any) -> ConfigError:
+        return ConfigError(Mistake(message, self._file, event.start_mark.line + 1))
