@@ -12,7 +12,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-TOOLS = Path(__file__).resolve().parent.parent / ".tools"
+from bootstrap import ROOT, ensure_environment
+
+TOOLS = ROOT / ".tools"
+LOCK = ROOT / "requirements.txt"
 
 CONDA_PACKAGES = {
     "programs": ["act=0.2.87", "actionlint=1.7.12", "ollama=0.15.1=cpu*", "postgresql=18"],
@@ -47,6 +50,7 @@ def main() -> None:
     if shutil.which("npm") is None:
         ensure("nodejs", ["nodejs"], partial(install_from_conda, ["nodejs"]))
     ensure("node", [NPM_PACKAGE], install_npm_package)
+    ensure("wheels", [sys.version, LOCK.read_text("utf-8")], download_locked_wheels)
 
 
 def ensure(name: str, recipe: list[str], install: Callable[[Path], None]) -> None:
@@ -73,6 +77,12 @@ def install_npm_package(folder: Path) -> None:
     folder.mkdir()
     environment = os.environ | {"PATH": f"{os.environ['PATH']}{os.pathsep}{TOOLS / 'nodejs/bin'}"}
     run("npm", "install", "--prefix", folder, "--no-audit", "--no-fund", "--silent", NPM_PACKAGE, env=environment)
+
+
+def download_locked_wheels(folder: Path) -> None:
+    """act runs with no network, so the action's pip finds its wheels here."""
+    for python in (ensure_environment(), TOOLS / "python/bin/python"):
+        run(python, "-m", "pip", "download", "--no-deps", "--only-binary=:all:", "--dest", folder, "-r", LOCK)
 
 
 def install_model(folder: Path) -> None:
