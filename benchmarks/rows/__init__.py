@@ -1,0 +1,1 @@
+"""Each row is a function that takes the Bench and yields lines of the table."""

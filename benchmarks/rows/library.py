@@ -1,0 +1,71 @@
+"""The Python library, beside instructor and the openai SDK. The jobs themselves are in clients.py."""
+
+import sqlite3
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from random import Random
+
+import peers
+from bench import LINEAR, Bench, Cost, Line, Project
+from measure import HERE, expect, run
+from samples import reply_pieces
+from workloads import BASE_PATHS, Workload, endpoint, make, prompt
+
+
+def _job(bench: Bench, project: Project, job: str, library: str, *arguments: str, **env: str) -> Cost:
+    python = sys.executable if library == "modelseam" else peers.PYTHON
+    done = run([python, HERE / "clients.py", job, library, *arguments], project.folder, bench.env(**env))
+    wall, cpu = map(float, done.output.split())
+    return Cost(wall, cpu, done.mib)
+
+
+def ask(bench: Bench) -> Iterator[Line]:
+    calls = bench.sized(1000)
+
+    def with_store(project: Project) -> Cost:
+        store = bench.folder() / "results.db"
+        cost = _job(bench, project, "asks", "modelseam", str(calls), MODELSEAM_STORE=str(store))
+        # A store that fails is only logged, and would flatter the figure.
+        with closing(sqlite3.connect(store)) as database:
+            (rows,) = database.execute("select count(*) from results where status = 'accepted'").fetchone()
+        expect(rows == calls + 1, f"the store holds {rows} accepted rows after {calls + 1} calls")
+        return cost
+
+    for name, what in {"plain": "", "50kb-prompts": ", 50 KB prompt"}.items():
+        project = bench.written(make(name, 1, bench.seed))
+        peer = partial(_job, bench, project, "asks", "instructor", str(calls))
+        ours, theirs = bench.medians(partial(with_store, project), peer, slow=True)
+        yield Line(f"`ask`, store on{what}: CPU a call", ours.cpu / calls, "s", "instructor", theirs.cpu / calls, 2)
+
+
+def load(bench: Bench) -> Iterator[Line]:
+    project = bench.recorded("plain", 100)
+    for job, what, target in (("ready", "to a usable client", 3), ("first_answer", "to the first answer", None)):
+        ours, theirs = bench.medians(
+            *(partial(_job, bench, project, job, name) for name in ("modelseam", "instructor"))
+        )
+        yield Line(f"Import and `load`, 100 prompts, {what}", ours.wall, "s", "instructor", theirs.wall, target)
+
+
+def _stream_job(bench: Bench, library: str, kind: str, number: int, api: str = "openai-chat") -> partial[Cost]:
+    prompts = [prompt(Random(bench.seed), reply=reply) for reply in ("words 5", f"{kind} {number}")]
+    project = bench.written(Workload(prompts, {"main": endpoint(api, stream=True)}))
+    return partial(_job, bench, project, "stream", library, str(sum(map(len, reply_pieces(kind, number)))))
+
+
+def stream(bench: Bench) -> Iterator[Line]:
+    events, size = bench.sized(100_000), bench.sized(10_000_000)
+    for kind, number, what in (
+        ("words", events, f"{events:,} events"),
+        ("bytes", size, f"one {size / 1e6:g} MB event"),
+    ):
+        sides = [("modelseam", number), ("modelseam", number // 10), ("openai", number)]
+        ours, tenth, theirs = bench.medians(*(_stream_job(bench, who, kind, n) for who, n in sides), slow=True)
+        yield Line(f"`stream`, {what}: CPU", ours.cpu, "s", "openai", theirs.cpu, at_least=2)
+        yield Line(f"`stream`, {what}: CPU", ours.cpu, "s", "a tenth of it", tenth.cpu, at_most=LINEAR)
+    others = [api for api in BASE_PATHS if api != "openai-chat"]
+    costs = bench.medians(*(_stream_job(bench, "modelseam", "words", events, api) for api in others), slow=True)
+    for api, cost in zip(others, costs, strict=True):
+        yield Line(f"`stream`, {events:,} events from {api}: CPU", cost.cpu, "s")
