@@ -57,7 +57,15 @@ def var_mistakes(prompt: Prompt, values: Mapping[str, Any]) -> Iterator[tuple[st
 def render_messages(prompt: Prompt, values: Mapping[str, Any]) -> tuple[Message, ...]:
     if mistakes := [message for _, message in var_mistakes(prompt, values)]:
         raise ConfigError(*mistakes)
-    return tuple(Message(role, template.render(values)) for role, template in prompt.templates)
+    messages = tuple(Message(role, template.render(values)) for role, template in prompt.templates)
+    try:
+        for _, content in messages:
+            content.encode()
+    except UnicodeEncodeError:
+        raise ConfigError(
+            f'a var of prompt "{prompt.name}" holds half of a surrogate pair, which is not text'
+        ) from None
+    return messages
 
 
 def address(prompt: Prompt, endpoint: Endpoint, messages: tuple[Message, ...], case: Case | None = None) -> Call:

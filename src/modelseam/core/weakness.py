@@ -34,7 +34,9 @@ def misspellings(schema: Schema) -> Iterator[Weakness]:
     for path, subschema in subschemas(schema.document):
         for word in sorted(subschema.keys() - _KEYWORDS - _HARMLESS):
             if not word.startswith("x-") and (meant := _NEAR_MISSES.get(word) or closest(word, _KEYWORDS, 0.75)):
-                yield Weakness((*path, word), f'"{word}" is not a keyword, so it checks nothing; did you mean "{meant}"?')
+                yield Weakness(
+                    (*path, word), f'"{word}" is not a keyword, so it checks nothing; did you mean "{meant}"?'
+                )
 
 
 def accepted_damage(schema: Schema, golden: Any) -> list[Weakness]:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from modelseam.records.signals import Action, Signal
 
+_DEFAULT_ACTIONS = {signal: signal.default for signal in Signal}
+
 
 class ProbeRules(NamedTuple):
     samples: int = 1
@@ -22,7 +24,7 @@ class GateRules(NamedTuple):
 
 
 class Policy(NamedTuple):
-    actions: Mapping[Signal, Action] = {signal: signal.default for signal in Signal}
+    actions: Mapping[Signal, Action] = _DEFAULT_ACTIONS
     runbook: str | None = None
     retry_max_wait: float = 10.0
     keep_raw: float = 86400.0

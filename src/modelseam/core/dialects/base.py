@@ -13,7 +13,9 @@ Json = dict[str, Any]
 T = TypeVar("T", dict[str, Any], list[Any], str)
 
 # Gateways pass one API's finish reasons through another's, so all dialects share the table.
-_CLEAN_STOPS = "stop stop_sequence end_turn eos eos_token complete completed tool_calls tool_call tool_use function_call"
+_CLEAN_STOPS = (
+    "stop stop_sequence end_turn eos eos_token complete completed tool_calls tool_call tool_use function_call"
+)
 _BAD_STOPS = {
     Signal.TRUNCATED: "length max_tokens max_output_tokens model_length model_context_window_exceeded token_limit "
     "pause_turn continuation max_messages reasoning_deadline_exceeded",

@@ -43,7 +43,7 @@ class Custom(Dialect):
         if not reached and text is None:
             raise missing(paths["text"], body)
         if not reached:
-            optional(text, list if isinstance(text, dict) else dict, f"the way to {paths['text']}")
+            optional(text, dict, f"the way to {paths['text']}")
         answer.text = optional(text, str, paths["text"])
 
 

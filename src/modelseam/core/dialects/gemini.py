@@ -36,7 +36,9 @@ class Gemini(Dialect):
         if system:
             body["systemInstruction"] = {"role": "user", "parts": [{"text": system}]}
         if call.tool:
-            body["tools"] = [{"functionDeclarations": [{"name": call.tool, "parameters_json_schema": call.sent_schema}]}]
+            body["tools"] = [
+                {"functionDeclarations": [{"name": call.tool, "parameters_json_schema": call.sent_schema}]}
+            ]
             body["toolConfig"] = {"functionCallingConfig": {"mode": "ANY", "allowedFunctionNames": [call.tool]}}
         elif call.sent_schema is not None:
             body["generationConfig"] = {"responseMimeType": "application/json", "responseJsonSchema": call.sent_schema}

@@ -3,7 +3,17 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from modelseam.core.dialects.base import Answer, Dialect, Json, as_dicts, objects, optional, required, slot, split_system
+from modelseam.core.dialects.base import (
+    Answer,
+    Dialect,
+    Json,
+    as_dicts,
+    objects,
+    optional,
+    required,
+    slot,
+    split_system,
+)
 from modelseam.core.jsondata import dig
 from modelseam.core.subschemas import is_closed
 from modelseam.records.calls import Fault

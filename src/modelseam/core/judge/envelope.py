@@ -10,7 +10,9 @@ from modelseam.records.bounds import EVIDENCE_CHARS
 from modelseam.records.calls import Reply
 
 BOM = b"\xef\xbb\xbf"
-_HTML = re.compile(rb"\s*+(<\?xml[^>]*+>\s*+)?<(!--|!doctype\s+html|(html|head|body|title|h\d|div|p|pre|script|meta)\b)", re.I)
+_HTML = re.compile(
+    rb"\s*+(<\?xml[^>]*+>\s*+)?<(!--|!doctype\s+html|(html|head|body|title|h\d|div|p|pre|script|meta)\b)", re.I
+)
 _TITLE = re.compile(r"<(?:title|h1)[^<>]{0,200}>([^<]+)<", re.I)
 # Valid in practice, if not by the letter: -Infinity in log probabilities, a repeated key, half an emoji in a delta.
 _TOLERABLE = ("duplicate key", "expected value", "invalid number", "surrogate", "hex escape")

@@ -35,7 +35,9 @@ def judge_reply(reply: Reply, call: Call, *, budgeted: bool = False) -> Judgemen
     if fault:
         # A cut or ignored tool call still leaves the model's own words, which a repair can show it.
         own_words = answer.text if fault.finding.signal.wants_repair and answer.text else None
-        judged = Judgement((fault.finding, *_model_findings(model, call)), text=own_words, retry_after=fault.retry_after)
+        judged = Judgement(
+            (fault.finding, *_model_findings(model, call)), text=own_words, retry_after=fault.retry_after
+        )
     else:
         judged = _reveal_truncation(judge_text(text or "", call, model), call, usage)
     first_token = first_token_ms(reply, call.endpoint) if streamed else None

@@ -59,9 +59,9 @@ def _wait(text: str, now: float) -> float | None:
     if number is None:
         moment = _moment(text)
         return parse_duration(text) if moment is None else max(0.0, moment - now)
-    if number >= _EPOCH_SECONDS and abs((moment := number / (1000 if number >= _EPOCH_MILLISECONDS else 1)) - now) < 1e8:
-        return max(0.0, moment - now)
-    return number
+    until_then = number / (1000 if number >= _EPOCH_MILLISECONDS else 1) - now
+    is_a_moment = number >= _EPOCH_SECONDS and abs(until_then) < _EPOCH_SECONDS / 10
+    return max(0.0, until_then) if is_a_moment else number
 
 
 def _number(value: Any) -> float | None:

@@ -121,7 +121,9 @@ def tables(report: Report) -> list[Table]:
         # Prompts that fare alike share a row.
         alike: dict[tuple[str, str, str], list[str]] = {}
         for drill in report.drills:
-            alike.setdefault((drill.fault, drill.signal, drill.outcome), []).append(f"{drill.prompt} @ {drill.endpoint}")
+            alike.setdefault((drill.fault, drill.signal, drill.outcome), []).append(
+                f"{drill.prompt} @ {drill.endpoint}"
+            )
         everyone = len({drill[:2] for drill in report.drills})
         drills = [(*key[:2], _some(who, everyone), key[2]) for key, who in alike.items()]
         found.append(Table(("Fault", "Signal", "Prompts", "The policy"), drills, names=3))

@@ -22,6 +22,10 @@ def render_markdown(report: Report, most_bytes: int = SUMMARY_BYTES) -> str:
     return f"{_heading(report)}\n\nThere is no room for more here. The JSON report has everything.\n"
 
 
+def runbook_link(url: str) -> str:
+    return f"[Open the runbook](<{quote(url, safe=':/?&=#%+,;@~')}>)"
+
+
 def _heading(report: Report) -> str:
     return f"## {_ICONS[report.verdict]} modelseam {report.command} {outcome(report)}"
 
@@ -34,8 +38,10 @@ def _blocks(report: Report, most: int) -> Iterator[str]:
     if summary := totals(report):
         yield f"{summary[0].upper()}{summary[1:]}."
     if report.runbook and any(cause.fails for cause in found):
-        yield f"[Open the runbook](<{quote(report.runbook, safe=':/?&=#%+,;@~')}>)"
-    errors = [" ".join(code(part) for part in (place(report, e.file, e.line), e.message) if part) for e in report.errors]
+        yield runbook_link(report.runbook)
+    errors = [
+        " ".join(code(part) for part in (place(report, e.file, e.line), e.message) if part) for e in report.errors
+    ]
     yield from _bullets(errors, most_rows)
     for cause in found:
         yield from _cause_blocks(cause, report, most)
@@ -44,7 +50,7 @@ def _blocks(report: Report, most: int) -> Iterator[str]:
         yield from _bullets([code(change) for change in report.changes], most_rows)
     for table in tables(report):
         yield "### Results"
-        yield from _table_blocks(table, most_rows)
+        yield from table_blocks(table, most_rows)
     yield from trend_charts(report.trend, most_endpoints=min(most, 4))
     if report.notes:
         yield "### Notes"
@@ -53,7 +59,8 @@ def _blocks(report: Report, most: int) -> Iterator[str]:
 
 def _cause_blocks(cause: Cause, report: Report, most: int) -> Iterator[str]:
     stale = " A stale answer stands in." if cause.action == "stale" else ""
-    yield f"### {'❌' if cause.fails else '⚠️'} [`{cause.signal}`]({docs_link(cause.signal)}): {cause.signal.meaning}{stale}"
+    icon = _ICONS["fail" if cause.fails else "warn"]
+    yield f"### {icon} [`{cause.signal}`]({docs_link(cause.signal)}): {cause.signal.meaning}{stale}"
     for label, finding, times in cause.occurrences[:most]:
         where = code(label or place(report, finding.file, finding.line)) if label or finding.file else ""
         yield "- " + f"**{where}** " * bool(where) + code(finding.message) + f" ({times} times)" * (times > 1)
@@ -71,7 +78,7 @@ def _bullets(items: Sequence[str], most: int) -> Iterator[str]:
     yield from _left_out(len(items) - most)
 
 
-def _table_blocks(table: Table, most: int) -> Iterator[str]:
+def table_blocks(table: Table, most: int) -> Iterator[str]:
     rows = [[*map(cell, row[: table.names]), *row[table.names :]] for row in table.rows[:most]]
     yield "\n".join(f"| {' | '.join(row)} |" for row in (table.columns, ["---"] * len(table.columns), *rows))
     yield from _left_out(len(table.rows) - most)

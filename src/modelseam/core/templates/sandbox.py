@@ -120,7 +120,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         self.filters = {name: _guarded(name, function) for name, function in self.filters.items()}
         self.filters |= {"_charged": _charged, "_counted": _counted}
 
-    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         _allowance.get().step()
         subject = getattr(getattr(function, "__wrapped__", function), "__self__", None)
         given = [value for name, value in kwargs.items() if not name.startswith("_")]
@@ -154,7 +154,7 @@ class _Meter(NodeTransformer):
             node.iter = _through("_counted", node.iter, text_chars)
         elif isinstance(node, nodes.Output | nodes.Concat):
             node.nodes = [n if isinstance(n, nodes.TemplateData) else _through("_charged", n, True) for n in node.nodes]
-        elif isinstance(node, nodes.List | nodes.Dict) or (isinstance(node, nodes.Tuple) and node.ctx == "load"):
+        elif isinstance(node, nodes.List | nodes.Dict | nodes.Tuple) and getattr(node, "ctx", "load") == "load":
             return _through("_charged", node, True)
         return node
 

@@ -34,7 +34,10 @@ def read_endpoints(document: Document, spoiled: set[KeyPath]) -> dict[str, Endpo
         fields["expect_model"] = (expected,) if isinstance(expected, str) else tuple(expected)
         fields["concurrency"] = int(fields.get("concurrency", 1))
         if fields["api"] == "custom":
-            fields |= {"request": fields.get("request", DEFAULT_REQUEST), "reply": DEFAULT_REPLY | fields.get("reply", {})}
+            fields |= {
+                "request": fields.get("request", DEFAULT_REQUEST),
+                "reply": DEFAULT_REPLY | fields.get("reply", {}),
+            }
         endpoints[name] = Endpoint(name, **fields)
     return endpoints
 

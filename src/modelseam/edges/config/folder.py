@@ -37,7 +37,7 @@ class Folder:
         """With no `root`, files may be anywhere: the library's contract is its caller's own."""
         self.path = os.path.abspath(path)
         self.root = root and os.path.realpath(root)
-        self.files_read: set[str] = set()  # real paths
+        self._read: set[str] = set()  # names and real paths
         self._real_folders: dict[str, str] = {}
 
     def real_path(self, name: str) -> str:
@@ -54,6 +54,9 @@ class Folder:
         if self.root and _SECRET_PLACES.search(path, len(self.root.rstrip(os.sep))):
             raise ConfigError(Mistake("modelseam never reads .git or .env files, since they hold keys", name))
         return path
+
+    def was_read(self, name: str) -> bool:
+        return name in self._read or os.path.realpath(os.path.join(self.path, name)) in self._read
 
     def exists(self, name: str) -> bool:
         return os.path.lexists(os.path.join(self.path, name))
@@ -77,7 +80,7 @@ class Folder:
             raise
         except OSError as error:
             raise ConfigError(Mistake(f"cannot read the file: {error.strerror}", name)) from None
-        self.files_read.add(path)
+        self._read |= {name, path}
         if "\0" in text:
             line = text.count("\n", 0, text.index("\0")) + 1
             raise ConfigError(Mistake("the file holds a NUL character; save it as UTF-8 text", name, line))

@@ -54,7 +54,9 @@ class SchemaFiles:
             message = f"{show_path(inner, 'schema')} is not valid JSON Schema: {problem[:300]}"
             raise ConfigError(Mistake(message, document.file, document.line(path + inner))) from None
         except (ValueError, jsonschema_rs.ReferencingError) as error:
-            raise ConfigError(Mistake(f"not a valid JSON Schema: {error}", document.file, document.line(path))) from None
+            raise ConfigError(
+                Mistake(f"not a valid JSON Schema: {error}", document.file, document.line(path))
+            ) from None
 
     def _retrieve(self, uri: str) -> Any:
         if not uri.startswith("file:///"):

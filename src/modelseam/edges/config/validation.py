@@ -75,7 +75,8 @@ def validate(document: Document, kind: str) -> set[KeyPath]:
 
 def _explain(error: "ValidationError") -> Iterator[tuple[KeyPath, str, KeyPath | None]]:
     """(where, message, the key that was probably meant)."""
-    path, value = tuple(error.absolute_path), error.instance
+    path = tuple(error.absolute_path)
+    value: Any = error.instance
     rules: Any = error.schema
     rule: Any = error.validator_value
     where = show_path(path, "") or "the file"

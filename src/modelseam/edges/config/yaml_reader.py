@@ -116,7 +116,9 @@ class _Reader:
 
     def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
-            raise self._error(f"*{event.anchor} names no finished anchor above it; quote a text that starts with `*`", event)
+            raise self._error(
+                f"*{event.anchor} names no finished anchor above it; quote a text that starts with `*`", event
+            )
         return self._copy(self._anchors[event.anchor], depth, event)
 
     def _copy(self, value: Any, depth: int, event: Any) -> Any:
@@ -125,7 +127,9 @@ class _Reader:
         if isinstance(value, str):
             self._chars_left -= len(value)
         if self._values_left < 0 or self._chars_left < 0:
-            raise self._error(f"aliases expand past the limit of {YAML_VALUES:,} values or {YAML_CHARS:,} characters", event)
+            raise self._error(
+                f"aliases expand past the limit of {YAML_VALUES:,} values or {YAML_CHARS:,} characters", event
+            )
         if not isinstance(value, dict | list):
             return value
         if depth >= YAML_DEPTH:

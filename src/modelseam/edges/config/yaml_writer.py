@@ -17,6 +17,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
+    style: str | None
     if _NEEDS_ESCAPES.search(text):
         style = '"'
     elif "\n" in text:

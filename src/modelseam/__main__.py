@@ -1,0 +1,3 @@
+from modelseam.cli import main
+
+main()

@@ -1,0 +1,117 @@
+"""Turns attempts into rows of the store, and finds a stale answer when one is allowed."""
+
+import time
+from functools import cached_property
+from typing import NamedTuple
+
+from modelseam.client.client import Attempt
+from modelseam.core.calls import request_sha
+from modelseam.core.judge import judge_text
+from modelseam.edges.store import Entry, Store, StoreError
+from modelseam.edges.store.store import KeptAnswer, KeptReply
+from modelseam.edges.transport.deadline import Cancel
+from modelseam.records.calls import Finding, Judgement, Reply, Usage
+from modelseam.records.contract import Call
+from modelseam.records.history import Row
+from modelseam.records.policy import Policy
+from modelseam.records.signals import Action
+
+_JUDGED_HEADERS = ("content-type", "date", "retry-after", "retry-after-ms", "cf-mitigated", "x-ms-served-model")
+
+
+class Keeping(NamedTuple):
+    """Where a run's rows go, and what they may hold."""
+
+    store: Store
+    policy: Policy
+    source: str
+    run_id: str | None = None
+    with_content: bool = True
+
+
+class StaleAnswer(NamedTuple):
+    row_id: int
+    row: Row
+    judged: Judgement
+
+
+class Recorder:
+    """Records the attempts of one question. `call` is its first."""
+
+    def __init__(self, keeping: Keeping, call: Call, cancel: Cancel | None = None) -> None:
+        self._keeping, self._call, self._cancel = keeping, call, cancel
+
+    @cached_property
+    def _request_sha(self) -> str:
+        return request_sha(self._call)
+
+    @property
+    def _answer_key(self) -> str:
+        # A mock's answer must never be served in a real outage.
+        return f"{'mock ' * (self._keeping.source == 'mock')}{self._request_sha} {self._call.prompt.name}"
+
+    def record(self, attempt: Attempt, final: bool) -> int | None:
+        keeping, judged, reply = self._keeping, attempt.judged, attempt.reply
+        prompt, endpoint, case = attempt.call.prompt, attempt.call.endpoint, attempt.call.case
+        cancelled = reply.broken and self._cancel and self._cancel.cancelled
+        row = Row(
+            time.time(),
+            keeping.source,
+            keeping.run_id,
+            prompt.name,
+            case.name if case else None,
+            endpoint.name,
+            attempt.model_id,
+            judged.fingerprint,
+            prompt.sha,
+            self._request_sha if endpoint is self._call.endpoint else request_sha(attempt.call),
+            attempt.number,
+            int(attempt.is_repair),
+            int(final),
+            "cancelled" if cancelled else "accepted" if judged.accepted else "rejected",
+            "" if cancelled else " ".join(finding.signal for finding in judged.findings),
+            reply.latency_ms or None,
+            judged.first_token_ms,
+            *(judged.usage or Usage()),
+        )
+        # A stream can split a key between events, where no redaction would find it. Such a reply is not kept.
+        if not keeping.with_content or (judged.text and attempt.redactor.text(judged.text) != judged.text):
+            return keeping.store.add(Entry(row))
+        kept = answer = None
+        if keeping.policy.keep_raw and reply.status and not reply.broken and not _hides_a_secret(attempt):
+            kept = KeptReply(_redacted(attempt), endpoint.api, endpoint.stream, keeping.policy.keep_raw)
+        if prompt.stale_max_age and judged.accepted and judged.text:
+            answer = KeptAnswer(self._answer_key, judged.text, prompt.stale_max_age)
+        return keeping.store.add(Entry(row, kept, answer))
+
+    def stale_answer(self, fault: Finding) -> StaleAnswer | None:
+        """Only if the policy lets this fault go stale, and the answer is young enough and valid today."""
+        max_age, store = self._call.prompt.stale_max_age, self._keeping.store
+        if not max_age or self._keeping.policy.actions[fault.signal] is not Action.STALE:
+            return None
+        try:
+            found = store.answer(self._answer_key, max_age)
+        except StoreError as error:
+            store.report(error)
+            return None
+        if found and (judged := judge_text(found[2], self._call)).valid:
+            return StaleAnswer(found[0], found[1], judged)
+        return None
+
+
+def _hides_a_secret(attempt: Attempt) -> bool:
+    """Whether a rejected stream might hold a key in pieces: its text was never put together to be checked."""
+    if not attempt.call.endpoint.stream or attempt.judged.text is not None:
+        return False
+    pieces = (
+        secret[start : start + 8] for secret in attempt.redactor.secrets for start in range(0, len(secret) - 7, 4)
+    )
+    rest = _redacted(attempt).body
+    return any(piece.encode() in rest for piece in pieces)
+
+
+def _redacted(attempt: Attempt) -> Reply:
+    reply, redactor = attempt.reply, attempt.redactor
+    headers = {name: redactor.text(reply.headers[name]) for name in _JUDGED_HEADERS if name in reply.headers}
+    # Latin-1 maps bytes to characters one to one, so whatever is not a secret stays as it came.
+    return Reply(reply.status, headers, redactor.text(reply.body.decode("latin-1")).encode("latin-1"))

@@ -1,0 +1,1 @@
+"""What modelseam does differently inside GitHub Actions."""

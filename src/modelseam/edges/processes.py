@@ -1,0 +1,48 @@
+"""Runs a user's program so that nothing of it is left behind."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import IO
+
+from modelseam.records.errors import ConfigError
+
+Stream = IO[bytes] | int | None
+_GRACE_SECONDS = 2
+
+
+@contextmanager
+def running(
+    command: Sequence[str], environ: Mapping[str, str], stdin: Stream, stdout: Stream, stderr: Stream
+) -> Iterator[subprocess.Popen[bytes]]:
+    """On the way out, however that comes, the program and all that it started are ended."""
+    program = shutil.which(command[0]) or command[0]  # on Windows this finds npm.cmd for npm
+    try:
+        process = subprocess.Popen(
+            [program, *command[1:]], env=environ, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True
+        )
+    except OSError as error:
+        raise ConfigError(f"cannot run {command[0]}: {error.strerror}") from None
+    try:
+        yield process
+    finally:
+        _end(process)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    if sys.platform == "win32":
+        if process.poll() is None:
+            subprocess.run(["taskkill", "/T", "/F", "/PID", str(process.pid)], capture_output=True, check=False)
+    else:
+        try:
+            with suppress(OSError, subprocess.TimeoutExpired):
+                os.killpg(process.pid, signal.SIGTERM)
+                process.wait(_GRACE_SECONDS)
+        finally:
+            with suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+    process.wait()

@@ -1,0 +1,1 @@
+"""Sends one request and measures the reply. It judges nothing."""

@@ -1,0 +1,81 @@
+"""`pin`: updates goldens with no key, from a written reply or by keeping the old ones."""
+
+import sys
+from collections.abc import Sequence
+
+from modelseam.client.client import assess
+from modelseam.core.calls import case_name, request_sha
+from modelseam.core.judge import judge_text
+from modelseam.core.pins import reply_key
+from modelseam.core.redaction import Redactor
+from modelseam.edges.config.folder import Folder
+from modelseam.edges.config.project import Project
+from modelseam.records.bounds import FILE_BYTES
+from modelseam.records.calls import Finding, Reply
+from modelseam.records.contract import Call
+from modelseam.records.errors import ConfigError, suggest
+from modelseam.records.report import Report, Sample
+from modelseam.records.signals import Action, Signal
+from modelseam.runs.record import GoldenFiles, golden_reply
+from modelseam.runs.selection import Selection, located, sample_of, skipped
+
+
+def calls_of_case(calls: Sequence[Call], case: str | None) -> list[Call]:
+    """`case` may be left out where there is only one."""
+    names = list(dict.fromkeys(map(case_name, calls)))
+    if case is None and len(names) > 1:
+        raise ConfigError(f'prompt "{calls[0].prompt.name}" has several cases; pass --case, and {suggest("", names)}')
+    if case is not None and case not in names:
+        raise ConfigError(f'prompt "{calls[0].prompt.name}" has no case "{case}"; {suggest(case, names)}')
+    return [call for call in calls if case in (None, case_name(call))]
+
+
+def read_reply(path: str) -> str:
+    """Without the final newline, which is the editor's and not the model's."""
+    try:
+        text = sys.stdin.buffer.read(FILE_BYTES).decode("utf-8-sig") if path == "-" else Folder(".", None).read(path)
+    except FileNotFoundError:
+        raise ConfigError(f"the reply file {path} does not exist") from None
+    except UnicodeDecodeError:
+        raise ConfigError("the reply on standard input is not UTF-8") from None
+    return text.removesuffix("\n")
+
+
+def pin_reply(project: Project, selection: Selection, case: str | None, text: str) -> Report:
+    (calls,) = selection.golden_calls(project.contract).values()
+    calls = calls_of_case(calls, case)
+    files = GoldenFiles(project, [calls[0].prompt])
+    results = [_judged(project, call, text) for call in calls]
+    if all(result.accepted for result in results):
+        replies = {reply_key(call): golden_reply(call, text, "written", call.endpoint.model_id()) for call in calls}
+        files.save(calls[0].prompt, replies)
+    return Report("pin", results, notes=files.notes)
+
+
+def keep_replies(project: Project, selection: Selection) -> Report:
+    calls_by_prompt = selection.golden_calls(project.contract)
+    files = GoldenFiles(project, [calls[0].prompt for calls in calls_by_prompt.values()])
+    results = []
+    for calls in calls_by_prompt.values():
+        prompt, carried, samples = calls[0].prompt, {}, []
+        for call in calls:
+            old = files.of(prompt).replies.get(reply_key(call))
+            if old is None:
+                missing = Finding(Signal.PIN_MISSING, "there is no reply to keep")
+                samples.append(skipped(call, located([missing], project.contract, call)))
+                continue
+            samples.append(_judged(project, call, old.reply))
+            if samples[-1].accepted and old.request_sha256 != (sha := request_sha(call)):
+                carried[reply_key(call)] = old._replace(source="carried", request_sha256=sha)
+        if all(sample.status != "rejected" for sample in samples) and files.of(prompt).replies:
+            files.save(prompt, carried)
+        results += samples
+    notes = files.notes
+    if project.policy.actions[Signal.GOLDEN_CARRIED] is Action.CLOSED:
+        notes.append("`check` fails on a carried reply until it is recorded, unless the policy opens golden.carried")
+    return Report("pin", results, notes=notes)
+
+
+def _judged(project: Project, call: Call, text: str) -> Sample:
+    attempt = assess(call, Reply(), judge_text(text, call), project.policy, Redactor())
+    return sample_of(attempt, located(attempt.judged.findings, project.contract, call))._replace(latency_ms=None)

@@ -1,0 +1,114 @@
+"""`record`: new evidence from the live endpoint, saved as each reply comes."""
+
+import threading
+import time
+from functools import partial
+
+from modelseam.client.client import Client, assess
+from modelseam.client.conversation import Rules, converse
+from modelseam.client.ledger import Ledger
+from modelseam.core.calls import request_sha
+from modelseam.core.judge import judge_text
+from modelseam.core.pins import current_reply, repinned, reply_key
+from modelseam.core.policy import decide
+from modelseam.edges.config.goldens import read_goldens, write_golden
+from modelseam.edges.config.project import Project
+from modelseam.edges.transport.deadline import Cancel
+from modelseam.records.calls import Usage
+from modelseam.records.contract import Call, Prompt
+from modelseam.records.goldens import Golden, GoldenReply
+from modelseam.records.report import Report
+from modelseam.records.signals import Action
+from modelseam.runs.lanes import Lane, Progress, run_lanes
+from modelseam.runs.selection import Selection, located, sample_of, skipped
+
+
+def golden_reply(call: Call, text: str, source: str, model_id: str, usage: Usage | None = None) -> GoldenReply:
+    return GoldenReply(
+        text, source, model_id, usage, time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), request_sha(call)
+    )
+
+
+class GoldenFiles:
+    """The goldens of some prompts. A file is written only when it would change."""
+
+    def __init__(self, project: Project, prompts: list[Prompt]) -> None:
+        self._folder = project.files.folder
+        self._goldens = read_goldens(self._folder, prompts)
+        self._written: dict[str, None] = {}
+        self._lock = threading.Lock()
+
+    def of(self, prompt: Prompt) -> Golden:
+        return self._goldens[prompt.name][1] or Golden()
+
+    def save(self, prompt: Prompt, replies: dict[tuple[str, str], GoldenReply]) -> None:
+        with self._lock:
+            path, old = self._goldens[prompt.name]
+            new = repinned(prompt, old or Golden(), replies)
+            if new != old:
+                write_golden(self._folder, path, new)
+                self._goldens[prompt.name] = path, new
+                self._written[path] = None
+
+    @property
+    def notes(self) -> list[str]:
+        paths = sorted(self._written)
+        more = f" and {len(paths) - 5:,} more" if len(paths) > 5 else ""
+        return [f"wrote {', '.join(paths[:5])}{more}; review and commit" if paths else "no golden changed"]
+
+
+def record(project: Project, selection: Selection, progress: Progress, *, everything: bool = False) -> Report:
+    contract = project.contract
+    calls = selection.golden_calls(contract)
+    prompts = [contract.prompts[name] for name in calls]
+    files = GoldenFiles(project, prompts)
+    wanted = [
+        call
+        for prompt in prompts
+        for call in calls[prompt.name]
+        if everything or _is_due(project, files.of(prompt), call)
+    ]
+    client, cancel, ledger = Client(contract, project.policy), Cancel(), Ledger()
+    lanes = {call.endpoint.name: Lane(call.endpoint, cancel) for call in wanted}
+    client.prepare(lane.endpoint for lane in lanes.values())
+    results = list(map(skipped, wanted))
+
+    def job(index: int, call: Call, lane: Lane) -> None:
+        conversation = converse(
+            client, call, Rules(ledger, slow_only_warns=True, cancel=cancel, before_call=lane.wait_for_turn)
+        )
+        lane.learn_from(conversation)
+        if not conversation.attempts or (cancel.cancelled and not conversation.accepted):
+            return
+        attempt = conversation.attempts[-1]
+        findings = conversation.findings
+        text = attempt.redactor.text(attempt.judged.text or "")
+        if attempt.judged.accepted and text != attempt.judged.text and not (again := judge_text(text, call)).valid:
+            attempt = assess(call, attempt.reply, again, project.policy, attempt.redactor)  # redaction broke it
+            findings = attempt.judged.findings
+        if attempt.judged.accepted:
+            reply = golden_reply(call, text, "recorded", attempt.model_id, attempt.judged.usage)
+            files.save(call.prompt, {reply_key(call): reply})
+        elif not attempt.judged.valid:  # no policy makes up for a golden that was not recorded
+            findings = (findings[0]._replace(action=Action.CLOSED), *findings[1:])
+        results[index] = sample_of(attempt, located(findings, contract, call))
+
+    for index, call in enumerate(wanted):
+        lanes[call.endpoint.name].jobs.append(partial(job, index, call, lanes[call.endpoint.name]))
+    run_lanes(list(lanes.values()), cancel, progress)
+    client.close()
+    # An edit that changes no request, such as a comment, needs only its new pin.
+    for name in calls.keys() - {call.prompt.name for call in wanted}:
+        files.save(contract.prompts[name], {})
+    notes = [note for lane in lanes.values() for note in lane.note] + files.notes
+    return Report("record", results, spent=ledger.spent, notes=notes, interrupted=cancel.cancelled)
+
+
+def _is_due(project: Project, golden: Golden, call: Call) -> bool:
+    """Missing, outdated or carried; or no longer within the contract, as after a stricter schema."""
+    reply = current_reply(golden, call)
+    if reply is None or reply.source == "carried":
+        return True
+    judged = judge_text(reply.reply, call, reply.model_id)
+    spent, limit = (reply.usage and reply.usage.total_tokens) or 0, call.prompt.limits.total_tokens
+    return not judged._replace(findings=decide(judged.findings, project.policy)).accepted or spent > (limit or spent)
