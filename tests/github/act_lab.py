@@ -60,9 +60,9 @@ class Run:
     @property
     def jobs(self):
         """The result of each job that ran, by the id that the consumer gave it."""
-        return {
-            entry["job"].split("/")[0].strip(): entry["jobResult"] for entry in self.entries if "jobResult" in entry
-        }
+        # act names a job WORKFLOW/JOB, and a called one CALLER/WORKFLOW/JOB.
+        results = [(entry["job"].split("/"), entry["jobResult"]) for entry in self.entries if "jobResult" in entry]
+        return {names[0 if len(names) == 3 else 1].strip(): result for names, result in results}
 
     @property
     def exit_status(self):

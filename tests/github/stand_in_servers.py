@@ -5,7 +5,7 @@ import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 KEY = "sk-lab-4f9a2c7e1b"
 TOKEN = "lab-token-83d1c05a"
@@ -23,7 +23,7 @@ class Request(NamedTuple):
 
 
 class StandIn:
-    """Serves `answer(request)`, which gives a status and a JSON value, on a listening socket."""
+    """Serves `answer(request)`, which gives a status, a JSON value and any headers, on a listening socket."""
 
     def __init__(self, listener):
         self.requests = []
@@ -47,11 +47,11 @@ class _Handler(BaseHTTPRequestHandler):
         url = urlsplit(self.path)
         request = Request(self.command, url.path, dict(parse_qsl(url.query)), self.headers["Authorization"], body)
         self.server.stand_in.requests.append(request)
-        status, value = self.server.stand_in.answer(request)
+        status, value, *headers = self.server.stand_in.answer(request)
         content = json.dumps(value).encode()
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(content)))
+        for header in [("Content-Type", "application/json"), ("Content-Length", str(len(content))), *headers]:
+            self.send_header(*header)
         self.end_headers()
         self.wfile.write(content)
 
@@ -107,7 +107,9 @@ class GitHub(StandIn):
         route = re.fullmatch(rf"/repos/{REPOSITORY}/issues(?:/(\d+)(/comments)?)?", request.path)
         match request.method, route and route.groups():
             case "GET", (None, None):
-                return 200, self._listed(request.query)
+                return self._listed(request)
+            case "POST", (None, None) if len(request.body["body"]) > 65_536:
+                return 422, {"message": "Validation Failed"}
             case "POST", (None, None):
                 return 201, self.add_issue(BOT, **request.body)
             case "PATCH", (str(number), None):
@@ -118,7 +120,8 @@ class GitHub(StandIn):
                 return 201, request.body
         return 404, {"message": "Not Found"}
 
-    def _listed(self, query):
+    def _listed(self, request):
+        query = request.query
         found = [
             issue
             for issue in reversed(self.issues)
@@ -126,5 +129,6 @@ class GitHub(StandIn):
             and query.get("creator") in (None, issue["user"]["login"])
             and ("labels" not in query or {"name": query["labels"]} in issue["labels"])
         ]
-        size = int(query.get("per_page", 30))
-        return found[(int(query.get("page", 1)) - 1) * size :][:size]
+        size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
+        link = ("Link", f'<{self.url}{request.path}?{urlencode(query | {"page": page + 1})}>; rel="next"')
+        return 200, found[(page - 1) * size : page * size], *[link] * (len(found) > page * size)

@@ -82,6 +82,7 @@ def test_an_outage_is_status_3_and_an_echoed_key_is_not_in_the_summary(lab):
     lab.model.models_down = {"large"}
     run = run_steps(lab, "schedule", action({"mode": "probe"}, env=KEYS))
     assert (run.exit_status, run.shown("verdict")) == (3, "fail"), run.log
+    assert [annotation["title"] for annotation in run.annotations("error")] == ["error.server"]
     assert "No capacity" in run.summary
     assert KEY not in run.summary
 

@@ -3,7 +3,9 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
+from urllib.parse import urlsplit
 
 import requests
 
@@ -12,6 +14,7 @@ from modelseam.core.reporters.escape import code
 from modelseam.core.reporters.layout import causes, docs_link
 from modelseam.core.reporters.markdown import render_markdown, runbook_link
 from modelseam.edges.github.context import may_keep_content
+from modelseam.edges.github.runner import WARNING_NOTE
 from modelseam.edges.transport.routes import is_loopback
 from modelseam.records.report import Report
 
@@ -31,7 +34,7 @@ def keep_incident(report: Report, scope: str) -> str | None:
         problem = str(refusal)
     except (requests.RequestException, ValueError, LookupError, TypeError, AttributeError) as error:
         problem = f"the GitHub API could not be used ({type(error).__name__})"
-    return f"warning: the incident issue is not up to date: {problem}"
+    return f"{WARNING_NOTE}the incident issue is not up to date: {problem}"
 
 
 class _Issues:
@@ -43,8 +46,8 @@ class _Issues:
         api = os.environ.get("GITHUB_API_URL") or "https://api.github.com"
         self._url = f"{api.rstrip('/')}/repos/{os.environ['GITHUB_REPOSITORY']}/issues"
         self._session = requests.Session()
-        self._session.trust_env = not is_loopback(requests.utils.urlparse(api).hostname or "")  # type: ignore[attr-defined]
-        self._session.headers |= {"accept": "application/vnd.github+json", "authorization": f"Bearer {token}"}  # type: ignore[operator]
+        self._session.trust_env = not is_loopback(urlsplit(api).hostname or "")
+        self._session.headers.update({"accept": "application/vnd.github+json", "authorization": f"Bearer {token}"})
         self._session.auth = lambda request: request  # or .netrc would replace the token
 
     def sync(self, report: Report, scope: str) -> str | None:
@@ -100,6 +103,12 @@ def _run_link() -> str:
     return "[The run]({}/{}/actions/runs/{}) has the details.".format(*parts) if all(parts) else ""
 
 
+def _that_fit(lines: list[str]) -> list[str]:
+    """GitHub refuses a long body. Whole lines are left out, since half a code span would be read as markup."""
+    fitting = sum(length <= _LONGEST_BODY for length in accumulate(len(line) + 1 for line in lines))
+    return lines if fitting == len(lines) else [*lines[:fitting], "", "_The rest is left out here._"]
+
+
 def _body(report: Report, scope: str) -> str:
     lines = [f"The live probe of {code(scope)} is failing. {_run_link()}", ""]
     if may_keep_content():
@@ -112,6 +121,7 @@ def _body(report: Report, scope: str) -> str:
                 counts[label] += times
             lines.append(f"- [`{cause.signal}`]({docs_link(cause.signal)}): {cause.signal.meaning} {cause.signal.cure}")
             lines += [f"  - {code(label[:100])}: {n:,}" for label, n in counts.most_common(_MOST_LISTED) if label]
+        lines = _that_fit(lines)
         if report.runbook:
             lines += ["", runbook_link(report.runbook)]
     return "\n".join([*lines, "", "This issue changes only when the causes do, and closes when the probe passes."])

@@ -6,7 +6,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from itertools import chain, zip_longest
 from typing import Any
 
@@ -19,6 +19,7 @@ from modelseam.records.errors import ConfigError
 from modelseam.records.report import Report
 
 _MOST_ANNOTATIONS, _LONGEST_ANNOTATION = 10, 4000  # GitHub keeps ten of each level for a step
+WARNING_NOTE = "warning: "  # a note that starts so is annotated too
 
 
 @contextmanager
@@ -50,9 +51,7 @@ def adopt_secret_lines() -> None:
 
 
 def publish(report: Report) -> None:
-    workspace = os.environ.get("GITHUB_WORKSPACE") or os.getcwd()
-    folder = os.path.relpath(os.path.realpath(report.folder), os.path.realpath(workspace))
-    report = report._replace(folder=folder.replace(os.sep, "/"))
+    report = report._replace(folder=_from_workspace(report.folder))
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(summary, "ab") as file:
             file.write(render_markdown(report, SUMMARY_BYTES - file.tell()).encode() + b"\n")
@@ -62,6 +61,7 @@ def publish(report: Report) -> None:
                 "modelseam: annotations and outputs need actions-toolkit; install the `action` extra", file=sys.stderr
             )
             return
+        print()  # a workflow command must start its line, and the user's program may have left one open
         for level, annotations in _annotations(report).items():
             for message, properties in annotations[:_MOST_ANNOTATIONS]:
                 getattr(toolkit, level)(for_log(message)[:_LONGEST_ANNOTATION], **properties)
@@ -69,6 +69,13 @@ def publish(report: Report) -> None:
             toolkit.set_output("verdict", report.verdict)
             toolkit.set_output("signals", json.dumps(report.signals))
             toolkit.set_output("report", _saved(report))
+
+
+def _from_workspace(folder: str) -> str:
+    path = os.path.realpath(folder)
+    with suppress(ValueError):  # on another drive
+        path = os.path.relpath(path, os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or "."))
+    return path.replace(os.sep, "/")
 
 
 def _saved(report: Report) -> str:
@@ -85,8 +92,14 @@ def _annotations(report: Report) -> dict[str, list[tuple[str, dict[str, Any]]]]:
 
     found = {
         "error": [(each.message, where("modelseam", each.file, each.line)) for each in report.errors],
-        "warning": [],
+        "warning": [
+            (note.removeprefix(WARNING_NOTE), where("modelseam", None, None))
+            for note in report.notes
+            if note.startswith(WARNING_NOTE)
+        ],
     }
+    if report.command_status:
+        found["error"].append((f"The command ended with status {report.command_status}.", {"title": "modelseam"}))
     # One of each cause before a second of any, so that the cap hides no cause.
     turns = zip_longest(*(cause.occurrences[:_MOST_ANNOTATIONS] for cause in causes(report)))
     for label, finding, _ in filter(None, chain.from_iterable(turns)):
@@ -94,6 +107,4 @@ def _annotations(report: Report) -> dict[str, list[tuple[str, dict[str, Any]]]]:
         lines += [report.runbook if finding.fails else None, finding.diff]
         annotation = ("\n".join(filter(None, lines)), where(finding.signal.value, finding.file, finding.line))
         found["error" if finding.fails else "warning"].append(annotation)
-    if report.command_status:
-        found["error"].append((f"The command ended with status {report.command_status}.", {"title": "modelseam"}))
     return found
