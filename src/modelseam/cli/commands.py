@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 Run = Callable[..., Report | str]
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(VERSION, prog_name="modelseam")
 def cli() -> None:
     """Contract tests for the seam between a language model and your code.
@@ -129,7 +129,7 @@ def check(project: "Project", selection: "Selection", program: list[str]) -> Rep
 @_command()
 @click.option("--all", "everything", is_flag=True, help="Record every golden, current ones too.")
 def record(project: "Project", selection: "Selection", everything: bool) -> Report:
-    """Record missing, outdated and carried goldens from the live endpoint."""
+    """Get new goldens from the live endpoint. By default, the missing, outdated and carried ones."""
     from modelseam.runs import record as runs
 
     return runs.record(project, selection, progress_bar, everything=everything)
@@ -208,7 +208,7 @@ def mock(project: "Project", selection: "Selection", port: int, faults: tuple[st
 def drill(
     project: "Project", selection: "Selection", faults: tuple[str, ...], timeout: float, program: list[str]
 ) -> Report:
-    """Inject every fault, and show what the policy does, or what a command does."""
+    """Inject every fault. Shows what the policy does, or what a command does."""
     from modelseam.edges.mock.faults import FAULTS, read_script
     from modelseam.runs.drill import drill_policy
     from modelseam.runs.drill_command import drill_command

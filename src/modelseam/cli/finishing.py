@@ -84,7 +84,7 @@ def _with_incident(report: Report, invocation: Invocation) -> Report:
 
     workspace = os.environ.get("GITHUB_WORKSPACE") or "."
     place = os.path.relpath(invocation.contract or ".", workspace).replace(os.sep, "/")
-    place = os.environ.get("GITHUB_REPOSITORY", place) if place == "." else place
+    place = "this repository" if place == "." else place
     note = keep_incident(report, " ".join([place, *invocation.names, *(f"@ {name}" for name in invocation.endpoints)]))
     return report._replace(notes=[*report.notes, note]) if note else report
 
@@ -109,7 +109,7 @@ def store_of(project: "Project") -> "Iterator[Store | None]":
 
 
 def progress_bar(done: int, total: int) -> None:
-    if sys.stderr.isatty():
+    if sys.stderr.isatty() and not in_actions():
         filled = 30 * done // total
         bar = f"[{'#' * filled}{'-' * (30 - filled)}] {done}/{total}"
         sys.stderr.write(f"\r{bar}" if done < total else f"\r{' ' * len(bar)}\r")

@@ -74,12 +74,12 @@ class Recorder:
             judged.first_token_ms,
             *(judged.usage or Usage()),
         )
-        # A stream can split a key between events, where no redaction would find it. Such a reply is not kept.
+        # An answer with a key in it is not kept at all: redacted, it would no longer be the answer.
         if not keeping.with_content or (judged.text and attempt.redactor.text(judged.text) != judged.text):
             return keeping.store.add(Entry(row))
         kept = answer = None
-        if keeping.policy.keep_raw and reply.status and not reply.broken and not _hides_a_secret(attempt):
-            kept = KeptReply(_redacted(attempt), endpoint.api, endpoint.stream, keeping.policy.keep_raw)
+        if keeping.policy.keep_raw and reply.status and not reply.broken and (raw := _redacted(attempt)):
+            kept = KeptReply(raw, endpoint.api, endpoint.stream, keeping.policy.keep_raw)
         if prompt.stale_max_age and judged.accepted and judged.text:
             answer = KeptAnswer(self._answer_key, judged.text, prompt.stale_max_age)
         return keeping.store.add(Entry(row, kept, answer))
@@ -99,19 +99,12 @@ class Recorder:
         return None
 
 
-def _hides_a_secret(attempt: Attempt) -> bool:
-    """Whether a rejected stream might hold a key in pieces: its text was never put together to be checked."""
-    if not attempt.call.endpoint.stream or attempt.judged.text is not None:
-        return False
-    pieces = (
-        secret[start : start + 8] for secret in attempt.redactor.secrets for start in range(0, len(secret) - 7, 4)
-    )
-    rest = _redacted(attempt).body
-    return any(piece.encode() in rest for piece in pieces)
-
-
-def _redacted(attempt: Attempt) -> Reply:
+def _redacted(attempt: Attempt) -> Reply | None:
+    """None if a secret is spread over the events of a stream, where it cannot be cut out."""
     reply, redactor = attempt.reply, attempt.redactor
     headers = {name: redactor.text(reply.headers[name]) for name in _JUDGED_HEADERS if name in reply.headers}
     # Latin-1 maps bytes to characters one to one, so whatever is not a secret stays as it came.
-    return Reply(reply.status, headers, redactor.text(reply.body.decode("latin-1")).encode("latin-1"))
+    body = redactor.text(reply.body.decode("latin-1"))
+    if attempt.call.endpoint.stream and redactor.finds_pieces(body):
+        return None
+    return Reply(reply.status, headers, body.encode("latin-1"))

@@ -17,7 +17,8 @@ Run = Sequence[Observation]
 BASELINE_RUNS = 30
 _FEWEST_RUNS = 3
 _LONGEST_STREAK = 3  # how many of the newest runs may be pooled against those before them
-_SLOWER_BY_FACTOR, _SLOWER_BY_MS, _SLOWER_BY_SIGMAS = 1.75, 30.0, 3.3
+_SLOWER_BY_FACTOR, _SLOWER_BY_MS = 1.75, 30.0
+_SLOWER_BY_SIGMAS = {1: 3.5, 2: 2.8, 3: 2.2}  # by streak: several slow runs in a row are evidence in themselves
 _LEAST_DROP, _BY_CHANCE = 0.1, 0.002
 
 
@@ -87,7 +88,7 @@ def _latency_drift(runs: Sequence[Run]) -> Iterator[Finding]:
         error = spread * math.sqrt(1 / streak + 1.5 / len(baseline)) * (1 + 3 / (len(baseline) - 1))
         usual_ms, now_ms = math.exp(usual), math.exp(recent[-1])
         all_slow = min(recent) - usual >= math.log(_SLOWER_BY_FACTOR) and now_ms - usual_ms >= _SLOWER_BY_MS
-        if all_slow and fmean(recent) - usual >= _SLOWER_BY_SIGMAS * error:
+        if all_slow and fmean(recent) - usual >= _SLOWER_BY_SIGMAS[streak] * error:
             now, before = show_duration(now_ms / 1000), show_duration(usual_ms / 1000)
             yield Finding(Signal.DRIFT_LATENCY, f"median latency is {now}, against {before} over {len(baseline)} runs")
             return

@@ -12,6 +12,7 @@ MASK = "[redacted]"
 # A shorter value is no secret, and masking it would eat ordinary words.
 _SHORTEST = 4
 _LONG_ENOUGH_TO_MATCH_INSIDE_WORDS = 8
+_STRING_FIELD = r'"(\w++)": ?"([^"\\\n]*+(?:\\.[^"\\\n]*+)*+)"'
 
 
 def _spellings(secret: str) -> set[str]:
@@ -39,6 +40,13 @@ class Redactor:
             else:
                 text = re.sub(rf"(?:(?<!\w)|(?<=\\[nrt])){re.escape(form)}(?!\w)", MASK, text)
         return text
+
+    def finds_pieces(self, events: str) -> bool:
+        """Whether a secret appears once the strings of each JSON key are joined, as a stream's deltas are."""
+        joined: dict[str, list[str]] = {}
+        for key, piece in re.findall(_STRING_FIELD, events) if self.secrets else ():
+            joined.setdefault(key, []).append(piece)
+        return any(self.text(whole) != whole for whole in map("".join, joined.values()))
 
     def value(self, value: Any) -> Any:
         if not self.secrets:

@@ -29,6 +29,11 @@ FINISH_SIGNALS: dict[str, Signal | None] = dict.fromkeys(_CLEAN_STOPS.split()) |
 }
 
 
+def finish_signal(reason: Any) -> Signal | None:
+    """None for a clean stop. A reason that we do not know is not one."""
+    return FINISH_SIGNALS.get(str(reason).lower(), Signal.SERVER) if reason else None
+
+
 class Conflict(NamedTuple):
     """Stands for a key that a body gave twice with different values. It is a fault only if we need that key."""
 

@@ -9,6 +9,7 @@ from modelseam.core.dialects.base import (
     Dialect,
     Json,
     as_dicts,
+    finish_signal,
     latest,
     missing,
     objects,
@@ -75,7 +76,7 @@ class OpenAIChat(Dialect):
                 if not optional(choice, dict, "a choice") or choice.get("index"):
                     continue
                 # A clean stop that follows a bad one does not undo it.
-                if choice.get("finish_reason") and not FINISH_SIGNALS.get(str(merged.get("finish_reason")), None):
+                if choice.get("finish_reason") and not finish_signal(merged.get("finish_reason")):
                     merged["finish_reason"] = _finish_reason(choice)
                 delta = optional(choice.get("delta") or choice.get("message"), dict, "delta")
                 content = delta.get("content")

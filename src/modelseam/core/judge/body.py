@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from modelseam.core.dialects import DIALECTS
-from modelseam.core.dialects.base import FINISH_SIGNALS, Answer, Dialect, Json, optional
+from modelseam.core.dialects.base import Answer, Dialect, Json, finish_signal, optional
 from modelseam.core.judge.envelope import BOM, describe_page, excerpt, is_html, parse_envelope
 from modelseam.core.judge.errors import error_fault, error_in, error_in_place_of_answer, status_fault
 from modelseam.core.judge.events import Events, looks_like_sse
@@ -71,7 +71,7 @@ def _read_body(body: Any, reply: Reply, dialect: Dialect, endpoint: Endpoint, an
     if error := error_in(body) or (fault and error_in_place_of_answer(body)):
         raise error_fault(error, reply)
     # An answer that was cut off or filtered often has no fields either; the reason is the root cause.
-    if fault and not FINISH_SIGNALS.get(str(answer.finish).lower()):
+    if fault and not finish_signal(answer.finish):
         raise fault
 
 

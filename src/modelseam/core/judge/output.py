@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from modelseam.core.dialects.base import FINISH_SIGNALS, Answer, arguments_text
+from modelseam.core.dialects.base import Answer, arguments_text, finish_signal
 from modelseam.core.jsondata import parse_strict, show, show_path
 from modelseam.records.calls import Fault, Finding
 from modelseam.records.contract import Call, KeyPath, Prompt
@@ -20,10 +20,8 @@ def answer_text(answer: Answer, call: Call) -> str:
     """The text to judge: the message, or the arguments of the tool call."""
     if answer.refusal:
         raise Fault(Signal.REFUSED, f"the model refused: {show(answer.refusal)}")
-    if answer.finish:
-        signal = FINISH_SIGNALS.get(str(answer.finish).lower(), Signal.SERVER)
-        if signal:
-            raise Fault(signal, f"the reply ended with the reason {show(answer.finish)}")
+    if signal := finish_signal(answer.finish):
+        raise Fault(signal, f"the reply ended with the reason {show(answer.finish)}")
     if not call.tool:
         return _whole_characters(answer.text)
     for name, arguments in answer.tool_calls:

@@ -31,7 +31,7 @@ def _cause_lines(cause: Cause, report: Report) -> Iterator[str]:
         parts = [place(report, finding.file, finding.line), label, finding.message]
         yield f"  {': '.join(filter(None, parts))}{f' ({times} times)' if times > 1 else ''}"
         if finding.diff:
-            yield from (f"    {line}" for line in finding.diff.split("\n"))
+            yield from (f"    {line}".rstrip() for line in finding.diff.split("\n"))
     if (more := len(cause.occurrences) - _MOST_OCCURRENCES) > 0:
         yield f"  and {more:,} more; --format json lists them all"
     yield f"  What to do: {cause.signal.cure}"

@@ -159,7 +159,7 @@ class _Meter(NodeTransformer):
         return node
 
 
-def _through(meter: str, expression: nodes.Expr, argument: int) -> nodes.Filter:
+def _through(meter: str, expression: nodes.Node, argument: int) -> nodes.Filter:
     return nodes.Filter(expression, meter, [nodes.Const(argument)], [], None, None, lineno=expression.lineno)
 
 

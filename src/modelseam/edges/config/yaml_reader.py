@@ -16,6 +16,7 @@ _WORDS: dict[str, Any] = (
     | dict.fromkeys(["false", "False", "FALSE"], False)
 )
 _NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,400}|(?=\.[0-9]))(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_TOO_DEEP = f"the nesting is past the limit of {YAML_DEPTH} levels"
 _STRING_TAGS = ("!", "tag:yaml.org,2002:str")
 
 
@@ -51,6 +52,8 @@ def _syntax_mistake(error: yaml.MarkedYAMLError, text: str, file: str) -> Mistak
         return Mistake("a tab is used for indentation; YAML allows only spaces", file, number + 1)
     if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         return Mistake("a merge-conflict marker is still here; resolve the conflict", file, number + 1)
+    if "nesting depth" in str(error.problem):  # the parser looks ahead, and can meet its own limit first
+        return Mistake(_TOO_DEEP, file, number + 1)
     started = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
     advice = "check the indentation, and quote any text that holds `: `, `{` or `#`"
     return Mistake(f"not valid YAML: {error.problem}{started}; {advice}", file, number + 1)
@@ -84,7 +87,7 @@ class _Reader:
         if kind is ScalarEvent:
             value = event.value if event.style or event.tag else plain_value(event.value)
         elif depth >= YAML_DEPTH:
-            raise self._error(f"the nesting is past the limit of {YAML_DEPTH} levels", event)
+            raise self._error(_TOO_DEEP, event)
         elif kind is MappingStartEvent:
             value = self._mapping(depth + 1)
         else:
@@ -133,7 +136,7 @@ class _Reader:
         if not isinstance(value, dict | list):
             return value
         if depth >= YAML_DEPTH:
-            raise self._error(f"the nesting is past the limit of {YAML_DEPTH} levels", event)
+            raise self._error(_TOO_DEEP, event)
         if isinstance(value, list):
             return [self._copy(item, depth + 1, event) for item in value]
         self._chars_left -= sum(map(len, value))

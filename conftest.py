@@ -1,0 +1,3 @@
+"""Here and not in tests/, because pytest takes plugins only from the top folder."""
+
+pytest_plugins = ["real_parts", "scratch", "pytester"]

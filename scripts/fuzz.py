@@ -1,0 +1,102 @@
+"""Coverage-guided fuzzing: python scripts/fuzz.py streams|replies|yaml [libFuzzer flags]. It needs atheris."""
+
+import contextlib
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["modelseam"]):
+    from modelseam.client.client import assess
+    from modelseam.core.calls import address
+    from modelseam.core.dialects.custom import DEFAULT_REPLY, DEFAULT_REQUEST
+    from modelseam.core.judge import judge_reply
+    from modelseam.core.judge.error_contract import judge_refusal
+    from modelseam.core.judge.schema import JsonSchema
+    from modelseam.core.redaction import Redactor
+    from modelseam.edges.config.contract import read_contract
+    from modelseam.edges.config.folder import Folder
+    from modelseam.edges.config.policy import read_policy
+    from modelseam.edges.config.prompts import built_in_prompt
+    from modelseam.edges.mock.replies import VOICES
+    from modelseam.edges.mock.replies.base import STATUSES, Asked, Speech
+    from modelseam.edges.mock.replies.custom import CustomVoice
+    from modelseam.records.calls import Reply
+    from modelseam.records.contract import Endpoint
+    from modelseam.records.errors import ConfigError
+    from modelseam.records.policy import Policy
+
+EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
+SPEAKERS = VOICES | {"custom": CustomVoice(DEFAULT_REQUEST, DEFAULT_REPLY)}
+SCHEMA = JsonSchema({"type": "object", "required": ["a"], "properties": {"a": {"maximum": 1}}}, "file:///", {}.get)
+PROMPT = built_in_prompt("ping")._replace(schema=SCHEMA, unwrap=True)
+SEED_POLICY = "version: 1\nsignals: {'*': open}\nkeep_raw: 1h\nprobe: {samples: 2, budget: {calls: 3}}\ngate: {}\n"
+SEED_CONTRACT = """version: 1
+x-a: &a {api: custom, url: "${U:-http://a}", request: {q: ["{{ prompt }}"]}, reply: {text: a.0}, headers: {a: b}}
+endpoints: {b: {<<: *a, fallback: c}, c: *a}
+ignore: [a]
+prompts: {triage: {endpoint: [b], system: prompts/triage.txt, tool: t, params: {b: {}}, stale_max_age: 1h, schema: a}}
+"""
+
+
+def reply_target(stream):
+    """The first byte of an input picks the API, the tool and the status."""
+    setups = [
+        (
+            address(PROMPT._replace(tool=tool), Endpoint("e", api, "", "m", stream=stream, reply=DEFAULT_REPLY), ()),
+            status,
+        )
+        for api in (VOICES if stream else SPEAKERS)
+        for tool in (None, "t")
+        for status in ((200,) if stream else (200, 400, 429, 500))
+    ]
+
+    def run(data):
+        call, status = setups[data[0] % len(setups) if data else 0]
+        reply = Reply(status, {"retry-after": data[-12:].decode("latin-1")}, data[1:])
+        judged = assess(call, reply, judge_reply(reply, call), Policy(), Redactor()).judged
+        assert judged.valid or judged.findings
+        json.dumps([judged.value, judged.model, judged.findings], allow_nan=False, ensure_ascii=False).encode()
+        judge_refusal(reply, call.endpoint)
+
+    def seeds():
+        for number, (call, _) in enumerate(setups):
+            voice, speech = SPEAKERS[call.endpoint.api], Speech('{"a": 0.5}', "m-2027-01-01", call.tool, (1, 2, 3))
+            good = b"".join(voice.say(speech, Asked((), stream=stream, wants_stream_usage=True)).pieces)
+            errors = [voice.error(cause, "try again in 2s")[1] for cause in STATUSES]
+            bad = [good + voice.error_event(each) if stream else json.dumps(each).encode() for each in errors]
+            yield from (bytes([number]) + body for body in (good, *bad))
+
+    return run, seeds()
+
+
+class OneFile(Folder):
+    """The examples folder, with the input as one more file."""
+
+    def __init__(self, text):
+        super().__init__(str(EXAMPLES), str(EXAMPLES))
+        self.text = text
+
+    def read(self, name):
+        return self.text if name == "input.yml" else super().read(name)
+
+
+def yaml_target():
+    def run(data):
+        for read in (read_contract, read_policy):
+            with contextlib.suppress(ConfigError):
+                read(OneFile(data.decode(errors="replace")), "input.yml")
+
+    return run, [(EXAMPLES / "modelseam.contract.yml").read_bytes(), SEED_CONTRACT.encode(), SEED_POLICY.encode()]
+
+
+if __name__ == "__main__":
+    name, *flags = sys.argv[1:]
+    target, inputs = yaml_target() if name == "yaml" else reply_target({"streams": True, "replies": False}[name])
+    with tempfile.TemporaryDirectory() as corpus:
+        for index, seed in enumerate(inputs):
+            Path(corpus, str(index)).write_bytes(seed)
+        atheris.Setup([sys.argv[0], "-max_total_time=600", "-timeout=10", *flags, corpus], target)
+        atheris.Fuzz()

@@ -1,0 +1,76 @@
+"""Against a real model, behind Ollama and behind llama.cpp."""
+
+import pytest
+from support import SCHEMA, signals
+
+CITY = {"type": "object", "required": ["city"], "properties": {"city": {"type": "string"}}}
+PATHS = {"openai-chat": "/v1", "openai-responses": "/v1", "anthropic": "", "ollama": ""}
+SERVED = [(server, api) for server in ("ollama", "llama") for api in PATHS if (server, api) != ("llama", "ollama")]
+
+
+def params(api, limit):
+    if api == "ollama":
+        return {"options": {"temperature": 0, "num_predict": limit}}
+    return {"temperature": 0, "max_output_tokens" if api == "openai-responses" else "max_tokens": limit}
+
+
+@pytest.fixture
+def probe(repo, request, monkeypatch):
+    def probe(server, api, text, *, limit=30, key="test-key", prompt=None, command="probe", **main):
+        monkeypatch.setenv("DEMO_KEY", key)
+        url = request.getfixturevalue(f"{server}_url") + PATHS[api]
+        repo.write("prompts/answer.txt", text)
+        main = {"api": api, "url": url, "model": "smollm2", "params": params(api, limit)} | main
+        return repo.contract(
+            main=main, answer={"schema": None, "cases": None} | (prompt or {}), limits={"timeout": "3m"}
+        ).run(command)
+
+    return probe
+
+
+def test_record_check_edit_record_check(repo, probe):
+    assert probe("ollama", "openai-chat", "Reply with the single word: ok\n", command="record").status == 0
+    assert repo.run("check").report["verdict"] == "pass"
+    repo.write("prompts/answer.txt", "Reply with the single word: yes\n")
+    assert repo.run("check").signals == ["pin.changed"]
+    assert repo.run("record").status == 0
+    assert repo.run("check").report["verdict"] == "pass"
+
+
+def test_the_fence_that_this_model_sends(probe):
+    text = "Text: I love Paris. Reply in JSON with keys city and sentiment."
+    assert probe("ollama", "openai-chat", text, limit=60, prompt={"schema": CITY}).signals == ["output.wrapped"]
+    assert probe("ollama", "openai-chat", text, limit=60, prompt={"schema": CITY, "unwrap": True}).status == 0
+
+
+@pytest.mark.parametrize("stream", [False, True], ids=["whole", "stream"])
+@pytest.mark.parametrize(("server", "api"), SERVED)
+def test_a_good_reply_and_one_cut_at_the_limit(probe, server, api, stream):
+    good = probe(server, api, "Reply with the single word: ok\n", stream=stream)
+    assert (good.status, good.signals) == (0, [])
+    assert ("first_token_ms" in good.report["results"][0]) == stream
+    assert probe(server, api, "Write a long story about the sea.", limit=3, stream=stream).signals == [
+        "output.truncated"
+    ]
+
+
+@pytest.mark.parametrize(("server", "api"), SERVED)
+def test_the_faults_that_each_server_has(probe, server, api):
+    ollama, ok = server == "ollama", "Reply with the single word: ok\n"
+    assert probe(server, api, ok, model="nope").signals == ["error.model_not_found" if ollama else "model.unexpected"]
+    assert probe(server, api, ok, key="wrong-key").signals == ([] if ollama else ["error.auth"])
+    accepts_rubbish = ollama and api in ("openai-responses", "ollama")
+    assert signals(probe(server, api, ok, error_format="json").report) == ["error_contract.accepted"] * accepts_rubbish
+    no_tool = probe(server, api, ok, prompt={"schema": SCHEMA, "tool": "report"}, limit=60)
+    assert no_tool.signals == ["error.bad_request" if ollama else "output.no_tool_call"]
+
+    unlikely = {"type": "object", "required": ["zq"], "properties": {"zq": {"const": 7}}, "additionalProperties": False}
+    enforced = api != "anthropic" if ollama else api == "openai-chat"
+    assert probe(server, api, ok, prompt={"schema": unlikely, "native_schema": True}).signals == ["output.not_json"] * (
+        not enforced
+    )
+
+
+@pytest.mark.parametrize(("server", "api"), [("ollama", "anthropic"), *SERVED[4:]])
+def test_a_prompt_past_the_context_window(probe, server, api):
+    assert probe(server, api, "word " * 1500).signals == ["output.empty" if server == "ollama" else "error.bad_request"]
