@@ -90,8 +90,8 @@ class Bench:
     def medians(self, *sides: Callable[[], Cost | Run], slow: bool = False) -> list[Cost]:
         """Each side's median cost. The sides take turns, so that a busy moment falls on all.
 
-        A first round, which is not counted, fills the byte-code and file caches. Slow rows follow a row that has
-        done so, or are meant to be cold, and make do with three rounds.
+        A first round, which is not counted, fills the caches. Slow rows make do with three rounds in all, whose
+        median passes over a cold first one.
         """
         rounds = [[side() for side in sides] for _ in range(min(self.repeats, 3) if slow else self.repeats + 1)]
         by_side = zip(*(rounds if slow else rounds[1:]), strict=True)

@@ -34,7 +34,7 @@ def shapes(bench: Bench) -> Iterator[Line]:
         "cases": "cases of one prompt",
     }.items():
         project = bench.recorded(name)
-        yield _beside_promptfoo(bench, project, f"{project.workload.calls:,} {what}", slow=name != "schemas")[0]
+        yield _beside_promptfoo(bench, project, f"{project.workload.calls:,} {what}", slow=True)[0]
 
 
 def apis(bench: Bench) -> Iterator[Line]:

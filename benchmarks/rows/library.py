@@ -22,7 +22,7 @@ def _job(bench: Bench, project: Project, job: str, library: str, *arguments: str
 
 
 def ask(bench: Bench) -> Iterator[Line]:
-    calls = bench.sized(1000)
+    calls = bench.sized(500)
 
     def with_store(project: Project) -> Cost:
         store = bench.folder() / "results.db"
