@@ -273,3 +273,14 @@ def test_the_most_specific_rule_wins_and_globs_pass_over_what_they_cannot_change
 def test_only_an_outage_can_be_stale(written):
     written.write("modelseam.policy.yml", "version: 1\nsignals: {usage.missing: stale}\n")
     assert "cannot be stale" in written.run("check").errors[0][2]
+
+
+def test_all_cases_together_have_a_limit(repo):
+    repo.write("prompts/answer.txt", "x" * 2**22 + "{{ question }}")
+    ran = repo.contract(answer={"cases": {f"c{n}": {"vars": {"question": n}} for n in range(5000)}}).run("check")
+    assert "all cases together render past the limit" in ran.errors[0][2]
+
+
+def test_a_policy_named_on_the_command_line_may_be_anywhere(written):
+    policy = written.write("../shared policy.yml", {"version": 1, "runbook": "https://example.com/r"})
+    assert written.run("check", "--policy", str(policy)).report["runbook"] == "https://example.com/r"

@@ -212,13 +212,12 @@ def test_many_async_calls_are_in_flight_at_once(repo, server):
         (lambda seam: seam.ask("answer"), 'needs the var "question"'),
         (lambda seam: seam.stream("answer", VARS | {"x": 1}), 'does not use the var "x"'),
         (lambda seam: seam.ask("answer", "text"), "must be a mapping"),
-        (lambda seam: seam.ask("answer", {"question": "\ud800"}), "surrogate"),
         (lambda seam: seam.accept(seam.render("answer", VARS), object()), "cannot read a object"),
         (lambda seam: modelseam.load(keys={"mian": "k"}), 'did you mean "main"'),
         (lambda seam: modelseam.load(keys={"main": lambda: 1 / 0}).ask("answer", VARS), "ZeroDivisionError"),
         (lambda seam: modelseam.load("nowhere"), "does not exist"),
     ],
-    ids=range(9),
+    ids=range(8),
 )
 def test_only_the_callers_mistakes_raise(repo, server, mistake, words):
     repo.contract(answer={"cases": None})
@@ -252,6 +251,12 @@ def test_an_echoed_key_is_in_no_row_log_or_repr(repo, server, caplog):
         outcomes = [seam.ask("answer", VARS), seam.ask("answer", VARS), seam, seam.render("answer", VARS)]
     assert KEY not in repr(outcomes) + caplog.text + json.dumps(server.requests[2].body)
     assert KEY.encode() not in repo.everything_written()
+
+
+def test_a_var_that_is_not_whole_text_is_sent_as_it_is(repo, server):
+    repo.contract(answer={"stale_max_age": "1h"})
+    assert modelseam.load().ask("answer", {"question": "\ud83d"}).value == VALUE
+    assert "\ud83d" in server.requests[0].body["messages"][0]["content"]
 
 
 def test_accept(repo, server):

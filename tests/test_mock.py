@@ -233,9 +233,8 @@ def is_alive(pid):
 @pytest.mark.parametrize("ending", ["exit 0", "exit 1", "SIGINT", "SIGTERM"])
 def test_nothing_is_left_behind(repo, command, ending):
     repo.contract().pin()
-    script = (
-        f'trap "" TERM; sleep 600 & echo "$! $MODELSEAM_MOCK_URL" > started; {ending if "exit" in ending else "wait"}'
-    )
+    last = ending if "exit" in ending else "wait"
+    script = f'trap "" TERM; sleep 600 & echo "$! $MODELSEAM_MOCK_URL" > started; {last}'
     with subprocess.Popen([*MODELSEAM, command, "--", "sh", "-c", script]) as process:
         wait_until(lambda: os.path.exists("started") and repo.read("started").endswith("\n"))
         if ending.startswith("SIG"):
@@ -248,7 +247,8 @@ def test_nothing_is_left_behind(repo, command, ending):
 
 def test_the_pytest_fixture_fails_a_test_that_sends_an_unpinned_prompt(repo):
     repo.contract().pin()
-    send = "requests.post(modelseam_mock.url + '/v1/chat/completions', json={'messages': [{'role': 'user', 'content': %r}]})"
+    body = "{'messages': [{'role': 'user', 'content': %r}]}"
+    send = f"requests.post(modelseam_mock.url + '/v1/chat/completions', json={body})"
     tests = [
         f"def test_{name}(modelseam_mock):\n    {send % text}\n" for name, text in (("pinned", SENT), ("other", "Hi"))
     ]

@@ -319,3 +319,8 @@ def test_init_adopts_prompts(repo, server):
     }
     assert repo.run("check").report["verdict"] == "pass"
     assert "schedule" not in repo.read(".github/workflows/modelseam.yml")
+
+
+def test_a_written_golden_says_nothing_about_which_model_answers(repo):
+    repo.contract(main={"model": "my-deployment", "expect_model": "gpt-4o-*"}).pin()
+    assert repo.run("check").report["verdict"] == "pass"

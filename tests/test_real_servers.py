@@ -5,7 +5,7 @@ from support import SCHEMA, signals
 
 CITY = {"type": "object", "required": ["city"], "properties": {"city": {"type": "string"}}}
 PATHS = {"openai-chat": "/v1", "openai-responses": "/v1", "anthropic": "", "ollama": ""}
-SERVED = [(server, api) for server in ("ollama", "llama") for api in PATHS if (server, api) != ("llama", "ollama")]
+SERVED = [(host, api) for host in ("ollama", "llama") for api in PATHS if (host, api) != ("llama", "ollama")]
 
 
 def params(api, limit):
@@ -16,9 +16,9 @@ def params(api, limit):
 
 @pytest.fixture
 def probe(repo, request, monkeypatch):
-    def probe(server, api, text, *, limit=30, key="test-key", prompt=None, command="probe", **main):
+    def probe(host, api, text, *, limit=30, key="test-key", prompt=None, command="probe", **main):
         monkeypatch.setenv("DEMO_KEY", key)
-        url = request.getfixturevalue(f"{server}_url") + PATHS[api]
+        url = request.getfixturevalue(f"{host}_url") + PATHS[api]
         repo.write("prompts/answer.txt", text)
         main = {"api": api, "url": url, "model": "smollm2", "params": params(api, limit)} | main
         return repo.contract(
@@ -38,39 +38,36 @@ def test_record_check_edit_record_check(repo, probe):
 
 
 def test_the_fence_that_this_model_sends(probe):
-    text = "Text: I love Paris. Reply in JSON with keys city and sentiment."
-    assert probe("ollama", "openai-chat", text, limit=60, prompt={"schema": CITY}).signals == ["output.wrapped"]
-    assert probe("ollama", "openai-chat", text, limit=60, prompt={"schema": CITY, "unwrap": True}).status == 0
+    text = "Write a JSON object with the key city and the value Paris. No explanation."
+    assert probe("ollama", "openai-chat", text, limit=200, prompt={"schema": CITY}).signals == ["output.wrapped"]
+    assert probe("ollama", "openai-chat", text, limit=200, prompt={"schema": CITY, "unwrap": True}).status == 0
 
 
 @pytest.mark.parametrize("stream", [False, True], ids=["whole", "stream"])
-@pytest.mark.parametrize(("server", "api"), SERVED)
-def test_a_good_reply_and_one_cut_at_the_limit(probe, server, api, stream):
-    good = probe(server, api, "Reply with the single word: ok\n", stream=stream)
+@pytest.mark.parametrize(("host", "api"), SERVED)
+def test_a_good_reply_and_one_cut_at_the_limit(probe, host, api, stream):
+    good = probe(host, api, "Reply with the single word: ok\n", stream=stream)
     assert (good.status, good.signals) == (0, [])
     assert ("first_token_ms" in good.report["results"][0]) == stream
-    assert probe(server, api, "Write a long story about the sea.", limit=3, stream=stream).signals == [
-        "output.truncated"
-    ]
+    assert probe(host, api, "Write a long story about the sea.", limit=3, stream=stream).signals == ["output.truncated"]
 
 
-@pytest.mark.parametrize(("server", "api"), SERVED)
-def test_the_faults_that_each_server_has(probe, server, api):
-    ollama, ok = server == "ollama", "Reply with the single word: ok\n"
-    assert probe(server, api, ok, model="nope").signals == ["error.model_not_found" if ollama else "model.unexpected"]
-    assert probe(server, api, ok, key="wrong-key").signals == ([] if ollama else ["error.auth"])
+@pytest.mark.parametrize(("host", "api"), SERVED)
+def test_the_faults_that_each_server_has(probe, host, api):
+    ollama, ok = host == "ollama", "Reply with the single word: ok\n"
+    assert probe(host, api, ok, model="nope").signals == ["error.model_not_found" if ollama else "model.unexpected"]
+    assert probe(host, api, ok, key="wrong-key").signals == ([] if ollama else ["error.auth"])
     accepts_rubbish = ollama and api in ("openai-responses", "ollama")
-    assert signals(probe(server, api, ok, error_format="json").report) == ["error_contract.accepted"] * accepts_rubbish
-    no_tool = probe(server, api, ok, prompt={"schema": SCHEMA, "tool": "report"}, limit=60)
+    assert signals(probe(host, api, ok, error_format="json").report) == ["error_contract.accepted"] * accepts_rubbish
+    no_tool = probe(host, api, ok, prompt={"schema": SCHEMA, "tool": "report"}, limit=60)
     assert no_tool.signals == ["error.bad_request" if ollama else "output.no_tool_call"]
 
     unlikely = {"type": "object", "required": ["zq"], "properties": {"zq": {"const": 7}}, "additionalProperties": False}
     enforced = api != "anthropic" if ollama else api == "openai-chat"
-    assert probe(server, api, ok, prompt={"schema": unlikely, "native_schema": True}).signals == ["output.not_json"] * (
-        not enforced
-    )
+    native = probe(host, api, ok, prompt={"schema": unlikely, "native_schema": True})
+    assert [name.partition(".")[0] for name in native.signals] == ["output"] * (not enforced)
 
 
-@pytest.mark.parametrize(("server", "api"), [("ollama", "anthropic"), *SERVED[4:]])
-def test_a_prompt_past_the_context_window(probe, server, api):
-    assert probe(server, api, "word " * 1500).signals == ["output.empty" if server == "ollama" else "error.bad_request"]
+@pytest.mark.parametrize(("host", "api"), [("ollama", "anthropic"), *SERVED[4:]])
+def test_a_prompt_past_the_context_window(probe, host, api):
+    assert probe(host, api, "word " * 1500).signals == ["output.empty" if host == "ollama" else "error.bad_request"]

@@ -1,7 +1,6 @@
 """Turns attempts into rows of the store, and finds a stale answer when one is allowed."""
 
 import time
-from functools import cached_property
 from typing import NamedTuple
 
 from modelseam.client.client import Attempt
@@ -10,6 +9,7 @@ from modelseam.core.judge import judge_text
 from modelseam.edges.store import Entry, Store, StoreError
 from modelseam.edges.store.store import KeptAnswer, KeptReply
 from modelseam.edges.transport.deadline import Cancel
+from modelseam.records.bounds import KEPT_REPLY_BYTES
 from modelseam.records.calls import Finding, Judgement, Reply, Usage
 from modelseam.records.contract import Call
 from modelseam.records.history import Row
@@ -41,14 +41,10 @@ class Recorder:
     def __init__(self, keeping: Keeping, call: Call, cancel: Cancel | None = None) -> None:
         self._keeping, self._call, self._cancel = keeping, call, cancel
 
-    @cached_property
-    def _request_sha(self) -> str:
-        return request_sha(self._call)
-
     @property
     def _answer_key(self) -> str:
         # A mock's answer must never be served in a real outage.
-        return f"{'mock ' * (self._keeping.source == 'mock')}{self._request_sha} {self._call.prompt.name}"
+        return f"{'mock ' * (self._keeping.source == 'mock')}{request_sha(self._call)} {self._call.prompt.name}"
 
     def record(self, attempt: Attempt, final: bool) -> int | None:
         keeping, judged, reply = self._keeping, attempt.judged, attempt.reply
@@ -64,7 +60,7 @@ class Recorder:
             attempt.model_id,
             judged.fingerprint,
             prompt.sha,
-            self._request_sha if endpoint is self._call.endpoint else request_sha(attempt.call),
+            request_sha(self._call) if keeping.run_id else None,
             attempt.number,
             int(attempt.is_repair),
             int(final),
@@ -74,14 +70,18 @@ class Recorder:
             judged.first_token_ms,
             *(judged.usage or Usage()),
         )
-        # An answer with a key in it is not kept at all: redacted, it would no longer be the answer.
-        if not keeping.with_content or (judged.text and attempt.redactor.text(judged.text) != judged.text):
+        if not keeping.with_content:
             return keeping.store.add(Entry(row))
-        kept = answer = None
-        if keeping.policy.keep_raw and reply.status and not reply.broken and (raw := _redacted(attempt)):
-            kept = KeptReply(raw, endpoint.api, endpoint.stream, keeping.policy.keep_raw)
-        if prompt.stale_max_age and judged.accepted and judged.text:
-            answer = KeptAnswer(self._answer_key, judged.text, prompt.stale_max_age)
+        keeps_raw = (
+            keeping.policy.keep_raw and reply.status and not reply.broken and len(reply.body) <= KEPT_REPLY_BYTES
+        )
+        max_age, text = prompt.stale_max_age if judged.accepted else None, judged.text or ""
+        # An answer with a key in it is not kept at all: redacted, it would no longer be the answer.
+        if not (keeps_raw or max_age) or attempt.redactor.text(text) != text:
+            return keeping.store.add(Entry(row))
+        raw = _redacted(attempt) if keeps_raw else None
+        kept = KeptReply(raw, endpoint.api, endpoint.stream, keeping.policy.keep_raw) if raw else None
+        answer = KeptAnswer(self._answer_key, text, max_age) if max_age else None
         return keeping.store.add(Entry(row, kept, answer))
 
     def stale_answer(self, fault: Finding) -> StaleAnswer | None:

@@ -12,11 +12,12 @@ from modelseam.records.calls import Message
 from modelseam.records.contract import Call, Case, Contract, Endpoint, Prompt, PromptFile
 from modelseam.records.errors import ConfigError, closest
 
+_AS_JSON_ESCAPE = "backslashreplace"  # for half a surrogate pair in a var, which UTF-8 cannot hold
 _canonical = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode
 
 
 def sha256(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
+    return hashlib.sha256(text.encode(errors=_AS_JSON_ESCAPE)).hexdigest()
 
 
 def prompt_sha(files: Mapping[str, PromptFile]) -> str:
@@ -57,15 +58,7 @@ def var_mistakes(prompt: Prompt, values: Mapping[str, Any]) -> Iterator[tuple[st
 def render_messages(prompt: Prompt, values: Mapping[str, Any]) -> tuple[Message, ...]:
     if mistakes := [message for _, message in var_mistakes(prompt, values)]:
         raise ConfigError(*mistakes)
-    messages = tuple(Message(role, template.render(values)) for role, template in prompt.templates)
-    try:
-        for _, content in messages:
-            content.encode()
-    except UnicodeEncodeError:
-        raise ConfigError(
-            f'a var of prompt "{prompt.name}" holds half of a surrogate pair, which is not text'
-        ) from None
-    return messages
+    return tuple(Message(role, template.render(values)) for role, template in prompt.templates)
 
 
 def address(prompt: Prompt, endpoint: Endpoint, messages: tuple[Message, ...], case: Case | None = None) -> Call:
@@ -91,4 +84,4 @@ def case_name(call: Call) -> str:
 def request_body(call: Call, *, malformed: bool = False) -> bytes:
     dialect = DIALECTS[call.endpoint.api]
     body = dialect.malformed(call) if malformed else dialect.encode(call)
-    return compact(merge(body, call.params, null_removes=True) if call.params else body).encode()
+    return compact(merge(body, call.params, null_removes=True) if call.params else body).encode(errors=_AS_JSON_ESCAPE)

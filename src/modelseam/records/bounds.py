@@ -4,10 +4,12 @@ MIB = 1024 * 1024
 
 FILE_BYTES = 16 * MIB
 YAML_DEPTH = 100
-YAML_VALUES = 1_000_000  # made by aliases, as are YAML_CHARS
+YAML_VALUES = 2_000_000  # made by aliases, as are YAML_CHARS
 YAML_CHARS = 64 * MIB
 PROMPT_CHARS = 8 * MIB
 TEMPLATE_STEPS = 200_000
+RENDERED_CHARS = 256 * MIB  # of all cases together
+KEPT_REPLY_BYTES = MIB
 MOCK_REQUEST_BYTES = 64 * MIB
 
 # Evidence is cut twice: generously before redaction, so that no key is cut in half, then to a readable length.

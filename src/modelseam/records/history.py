@@ -7,7 +7,7 @@ class Row(NamedTuple):
     """One attempt. The fields are the columns of the table `results`."""
 
     created_at: float
-    source: str  # library | probe | gate
+    source: str  # library | mock | probe | gate
     run_id: str | None
     prompt: str
     case_name: str | None
@@ -15,7 +15,7 @@ class Row(NamedTuple):
     model_id: str
     fingerprint: str | None
     prompt_sha: str
-    request_sha: str
+    request_sha: str | None  # only of a probe or gate, whose runs are compared by it
     attempt: int
     repair: int  # 1 if the request carried the repair prompt
     final: int  # 1 for the last attempt of an ask or a sample

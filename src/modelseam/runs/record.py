@@ -109,6 +109,6 @@ def _is_due(project: Project, golden: Golden, call: Call) -> bool:
     reply = current_reply(golden, call)
     if reply is None or reply.source == "carried":
         return True
-    judged = judge_text(reply.reply, call, reply.model_id)
+    judged = judge_text(reply.reply, call, reply.model_id if reply.source == "recorded" else None)
     spent, limit = (reply.usage and reply.usage.total_tokens) or 0, call.prompt.limits.total_tokens
     return not judged._replace(findings=decide(judged.findings, project.policy)).accepted or spent > (limit or spent)

@@ -8,7 +8,7 @@ INSERT INTO "replies" VALUES(1,'4764-11-28 09:30:01.690094','openai-chat',0,200,
 CREATE TABLE results (
         id INTEGER PRIMARY KEY, created_at TEXT NOT NULL, source TEXT NOT NULL, run_id TEXT,
         prompt TEXT NOT NULL, case_name TEXT, endpoint TEXT NOT NULL, model_id TEXT NOT NULL, fingerprint TEXT,
-        prompt_sha TEXT NOT NULL, request_sha TEXT NOT NULL, attempt INTEGER NOT NULL, repair INTEGER NOT NULL,
+        prompt_sha TEXT NOT NULL, request_sha TEXT, attempt INTEGER NOT NULL, repair INTEGER NOT NULL,
         final INTEGER NOT NULL, status TEXT NOT NULL, signals TEXT NOT NULL,
         latency_ms DOUBLE PRECISION, first_token_ms DOUBLE PRECISION,
         input_tokens BIGINT, output_tokens BIGINT, total_tokens BIGINT, latency_band INTEGER);

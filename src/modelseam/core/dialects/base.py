@@ -48,6 +48,7 @@ class Answer:
     refusal: str | None = None
     model: Any = None
     fingerprint: Any = None
+    first_token_ms: float | None = None  # only of a stream
     # Token counts as sent; the judge validates them.
     usage: Any = None
     input_counts: tuple[Any, ...] = ()

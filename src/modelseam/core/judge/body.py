@@ -1,6 +1,6 @@
 """The first three stages (transport, errors, body): from bytes to the model's answer."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -14,8 +14,8 @@ from modelseam.records.contract import Endpoint
 from modelseam.records.signals import Signal
 
 
-def read_answer(reply: Reply, endpoint: Endpoint, answer: Answer) -> bool:
-    """Fills in the answer and says whether it came as a stream, or raises the Fault that leaves none to read."""
+def read_answer(reply: Reply, endpoint: Endpoint, answer: Answer) -> None:
+    """Fills in the answer, or raises the Fault that leaves none to read."""
     dialect = DIALECTS[endpoint.api]
     succeeded = 200 <= reply.status < 300
     if reply.broken:
@@ -31,27 +31,19 @@ def read_answer(reply: Reply, endpoint: Endpoint, answer: Answer) -> bool:
     if not data or data.isspace():
         raise Fault(Signal.BODY_EMPTY, f"HTTP {reply.status} with {'only white space' if data else 'no body'}")
     if not (endpoint.stream and looks_like_sse(data)):
+        streams_lines = endpoint.stream and "json" in dialect.stream_type
         try:
             body = parse_envelope(data)
         except ValueError as error:
-            if not (endpoint.stream and "json" in dialect.stream_type and data.lstrip().startswith(b"{")):
+            if not (streams_lines and data.lstrip().startswith(b"{")):
                 raise _not_json(reply, error) from None
         else:
-            # A stream of one line, or sent as one array, is valid JSON too.
-            if endpoint.stream and (type(body) is list or "json" in dialect.stream_type):
-                events = [event for event in (body if type(body) is list else [body]) if type(event) is dict]
-                _read_stream(events, reply, dialect, endpoint, answer)
-                return True
-            _read_body(body, reply, dialect, endpoint, answer)
-            return False
-    _read_stream(Events(reply.body), reply, dialect, endpoint, answer)
-    return True
-
-
-def first_token_ms(reply: Reply, endpoint: Endpoint) -> float:
-    events, has_token = Events(reply.body), DIALECTS[endpoint.api].has_token
-    offset = next((events.offset for event in events if has_token(event)), len(reply.body))
-    return next((ms for received, ms in reply.arrivals if received >= offset), reply.latency_ms)
+            if not streams_lines and not (endpoint.stream and type(body) is list):
+                _read_body(body, reply, dialect, endpoint, answer)
+                return
+            # A stream of one object, or sent as one array, is valid JSON too. Read it as one line.
+            data = data.replace(b"\n", b" ").replace(b"\r", b" ")
+    _read_stream(Events(data), reply, dialect, endpoint, answer)
 
 
 def _not_json(reply: Reply, error: ValueError) -> Fault:
@@ -75,23 +67,25 @@ def _read_body(body: Any, reply: Reply, dialect: Dialect, endpoint: Endpoint, an
         raise fault
 
 
-def _read_stream(events: Iterable[Json], reply: Reply, dialect: Dialect, endpoint: Endpoint, answer: Answer) -> None:
+def _read_stream(events: Events, reply: Reply, dialect: Dialect, endpoint: Endpoint, answer: Answer) -> None:
     errors = []
 
     def until_an_error() -> Iterator[Json]:
         for event in events:
+            if answer.first_token_ms is None and dialect.has_token(event):
+                arrived = (ms for size, ms in reply.arrivals if size >= events.offset)
+                answer.first_token_ms = next(arrived, reply.latency_ms)
             yield event
             if error := error_in(event):
                 errors.append(error)
                 return
 
     body, finished = dialect.assemble(until_an_error())
-    if isinstance(events, Events):
-        fault = events.fault
-        finished = finished or (events.said_done and dialect.ends_with_done)
-    else:
-        fault = None
+    fault = events.fault
+    finished = finished or (events.said_done and dialect.ends_with_done)
     if finished and not errors and not fault:
+        if answer.first_token_ms is None:  # the whole answer came in the closing event
+            answer.first_token_ms = reply.latency_ms
         _read_body(body, reply, dialect, endpoint, answer)
         return
     with suppress(Fault):

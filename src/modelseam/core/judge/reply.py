@@ -6,7 +6,7 @@ from typing import Any
 from modelseam.core.dialects import DIALECTS
 from modelseam.core.dialects.base import Answer
 from modelseam.core.jsondata import show
-from modelseam.core.judge.body import first_token_ms, read_answer
+from modelseam.core.judge.body import read_answer
 from modelseam.core.judge.envelope import is_json_type, media_type
 from modelseam.core.judge.models import is_expected
 from modelseam.core.judge.output import answer_text, read_value, unexpected
@@ -20,9 +20,9 @@ from modelseam.records.signals import Signal
 def judge_reply(reply: Reply, call: Call, *, budgeted: bool = False) -> Judgement:
     """`budgeted` says that a token budget depends on this reply's usage."""
     answer = Answer()
-    fault, streamed, text = None, False, None
+    fault, text = None, None
     try:
-        streamed = read_answer(reply, call.endpoint, answer)
+        read_answer(reply, call.endpoint, answer)
         text = answer_text(answer, call)
     except Fault as caught:
         fault = caught
@@ -40,8 +40,7 @@ def judge_reply(reply: Reply, call: Call, *, budgeted: bool = False) -> Judgemen
         )
     else:
         judged = _reveal_truncation(judge_text(text or "", call, model), call, usage)
-    first_token = first_token_ms(reply, call.endpoint) if streamed else None
-    findings = judged.findings
+    findings, first_token = judged.findings, answer.first_token_ms
     if judged.valid:
         findings += (*_delivery_findings(reply, call, first_token), *filter(None, [usage_finding]))
     fingerprint = _name(answer.fingerprint)

@@ -8,7 +8,7 @@ import jinja2
 from jinja2 import nodes
 from jinja2.compiler import CodeGenerator, Frame
 
-from modelseam.core.templates.sandbox import Overspent, Sandbox, fresh_allowance, metered
+from modelseam.core.templates.sandbox import Overspent, Sandbox, fresh_allowance
 from modelseam.core.templates.slots import Where
 from modelseam.records.bounds import PROMPT_CHARS
 from modelseam.records.contract import Gap, Shape
@@ -16,30 +16,54 @@ from modelseam.records.contract import Gap, Shape
 _SANDBOX = Sandbox()
 _LOADS_FILES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
 _ALLOWS_ABSENCE = ("default", "d", "defined", "undefined")
+_BUILD_VALUES = (nodes.List, nodes.Dict, nodes.Tuple)
 _SILENT = (nodes.Assign, nodes.AssignBlock, nodes.Macro)
 
 
 class _Compiler(CodeGenerator):
-    """Notes the vars that a template reads, in the same pass that compiles it."""
+    """In the one pass that compiles a template, it also meters it and notes the vars that it reads."""
 
     def __init__(self) -> None:
         super().__init__(_SANDBOX, None, None, optimized=False)
         self.names: set[str] = set()
+        self.optional: set[str] = set()
 
     def enter_frame(self, frame: Frame) -> None:
         super().enter_frame(frame)
         self.names.update(name for how, name in frame.symbols.loads.values() if how == "resolve" and name)
+
+    def visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> None:
+        kind = type(node)
+        if kind in _LOADS_FILES:
+            self.fail("a template cannot load other files, since the pin would not cover them", node.lineno)
+        if isinstance(node, (nodes.Filter, nodes.Test)) and node.name in _ALLOWS_ABSENCE:
+            self.optional.add(getattr(node.node, "name", ""))
+        elif isinstance(node, nodes.Assign):
+            self.optional.add(getattr(node.target, "name", ""))
+        elif isinstance(node, nodes.For):
+            text_chars = nodes.Const(sum(len(data.data) for data in node.find_all(nodes.TemplateData)))
+            node.iter = nodes.Call(nodes.EnvironmentAttribute("counted"), [node.iter, text_chars], [], None, None)
+        builds_a_value = kind in _BUILD_VALUES and getattr(node, "ctx", "load") == "load"
+        if builds_a_value:
+            self.write("environment.charged(")
+        getattr(self, f"visit_{kind.__name__}")(node, *args, **kwargs)
+        if builds_a_value:
+            self.write(", True)")
+
+    def visit_Concat(self, node: nodes.Concat, frame: Frame) -> None:  # noqa: N802
+        """The parts are charged before they are joined."""
+        self.write("str_join(")
+        self.visit(nodes.List(node.nodes), frame)
+        self.write(")")
 
 
 class JinjaTemplate:
     def __init__(self, text: str, where: Where) -> None:
         self._text, self._where = text, where
         compiler = _Compiler()
-        fresh_allowance()  # the compiler works out constant expressions
+        fresh_allowance()  # the compiler still works out an `autoescape` expression
         try:
-            tree = _SANDBOX.parse(text)
-            optional = self._inspect(tree)
-            compiler.visit(metered(tree))
+            compiler.visit(_SANDBOX.parse(text))
             code = compile(compiler.stream.getvalue(), "<template>", "exec")  # type: ignore[attr-defined]
         except jinja2.TemplateSyntaxError as error:
             advice = "mend it, or set `template` to format, dollar or none"
@@ -48,19 +72,7 @@ class JinjaTemplate:
             raise where.error("the template is nested too deeply, or holds too large a number") from None
         self._template = jinja2.Template.from_code(_SANDBOX, code, _SANDBOX.make_globals(None))
         self.names = frozenset(compiler.names)
-        self.required = self.names - optional - _SANDBOX.globals.keys()
-
-    def _inspect(self, tree: nodes.Template) -> set[str]:
-        """Refuses includes, and returns the vars that the template can do without."""
-        optional = set()
-        for node in tree.find_all((*_LOADS_FILES, nodes.Filter, nodes.Test, nodes.Assign)):
-            if isinstance(node, _LOADS_FILES):
-                raise self._where.error("a template cannot load other files: the pin would not cover them", node.lineno)
-            if isinstance(node, nodes.Assign) and isinstance(node.target, nodes.Name):
-                optional.add(node.target.name)
-            elif isinstance(node, nodes.Filter | nodes.Test) and node.name in _ALLOWS_ABSENCE:
-                optional.add(getattr(node.node, "name", ""))
-        return optional
+        self.required = self.names - compiler.optional - _SANDBOX.globals.keys()
 
     @property
     def shape(self) -> Shape:

@@ -8,10 +8,8 @@ from functools import wraps
 from typing import Any
 
 import jinja2
-from jinja2 import nodes
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
-from jinja2.visitor import NodeTransformer
 
 from modelseam.records.bounds import PROMPT_CHARS, TEMPLATE_STEPS
 
@@ -48,6 +46,8 @@ def fresh_allowance() -> None:
 
 def _size(value: Any) -> int:
     """About how long the value is as text. Stops counting once it is past the limit."""
+    if isinstance(value, str):
+        return len(value)
     size, pending = 0, [value]
     while pending and size <= PROMPT_CHARS:
         item = pending.pop()
@@ -66,6 +66,11 @@ def _charged(value: Any, deeply: bool = False) -> Any:
     if size > PROMPT_CHARS or allowance.chars < 0:
         raise Overspent
     return value
+
+
+@jinja2.pass_context  # which also keeps the compiler from working out constant expressions
+def _printed(context: Context, value: Any) -> Any:
+    return _charged(value, deeply=True)
 
 
 def _counted(items: Iterable[Any], text_chars: int) -> Iterator[Any]:
@@ -112,13 +117,16 @@ def _guarded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
 class Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset({"+", "*", "**", "%"})
+    # Compiled templates call these for each value that they build, and for each loop.
+    charged, counted = staticmethod(_charged), staticmethod(_counted)
 
     def __init__(self) -> None:
-        super().__init__(undefined=jinja2.StrictUndefined, keep_trailing_newline=True, optimized=False)
+        super().__init__(
+            undefined=jinja2.StrictUndefined, keep_trailing_newline=True, optimized=False, finalize=_printed
+        )
         # A pinned prompt must render the same way every time.
         del self.globals["lipsum"], self.filters["random"]
         self.filters = {name: _guarded(name, function) for name, function in self.filters.items()}
-        self.filters |= {"_charged": _charged, "_counted": _counted}
 
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         _allowance.get().step()
@@ -142,27 +150,3 @@ class Sandbox(ImmutableSandboxedEnvironment):
         elif operator == "%":
             _refuse_growth("format", left, list(right.values()) if isinstance(right, Mapping) else [right])
         return _charged(super().call_binop(context, operator, left, right), deeply=True)
-
-
-class _Meter(NodeTransformer):
-    """Puts a meter on every loop, and on every expression that builds or prints a value."""
-
-    def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
-        node = super().generic_visit(node)
-        if isinstance(node, nodes.For):
-            text_chars = sum(len(data.data) for data in node.find_all(nodes.TemplateData))
-            node.iter = _through("_counted", node.iter, text_chars)
-        elif isinstance(node, nodes.Output | nodes.Concat):
-            node.nodes = [n if isinstance(n, nodes.TemplateData) else _through("_charged", n, True) for n in node.nodes]
-        elif isinstance(node, nodes.List | nodes.Dict | nodes.Tuple) and getattr(node, "ctx", "load") == "load":
-            return _through("_charged", node, True)
-        return node
-
-
-def _through(meter: str, expression: nodes.Node, argument: int) -> nodes.Filter:
-    return nodes.Filter(expression, meter, [nodes.Const(argument)], [], None, None, lineno=expression.lineno)
-
-
-def metered(tree: nodes.Template) -> nodes.Node:
-    metered_tree: nodes.Node = _Meter().visit(tree)
-    return metered_tree.set_environment(tree.environment)  # type: ignore[arg-type]

@@ -36,16 +36,18 @@ def _find(folder: Folder, prompt: Prompt) -> tuple[str, Golden | None]:
     stem = parent + slash + prompt.name
     for ending in GOLDEN_ENDINGS:
         try:
-            return stem + ending, _parse(Document(stem + ending, folder.read(stem + ending)))
+            return stem + ending, _parse(Document(stem + ending, folder.read(stem + ending)), prompt)
         except FileNotFoundError:
             continue
     return stem + GOLDEN_ENDINGS[0], None
 
 
-def _parse(document: Document) -> Golden:
+def _parse(document: Document, prompt: Prompt) -> Golden:
     validate(document, "golden")
     document.raise_any()
     pins = {part: Pin(**pin) for part, pin in document.data["files"].items()}
+    # An unchanged prompt need not be in memory twice.
+    pins |= {part: own for part, file in prompt.files.items() if (own := Pin(file.sha256, file.text)) == pins.get(part)}
     replies = {
         (case, endpoint): GoldenReply(**fields | {"usage": fields["usage"] and Usage(**fields["usage"])})
         for case, by_endpoint in document.data["cases"].items()

@@ -80,8 +80,10 @@ def read_project(files: Files, *, with_cases: bool = True) -> Project:
         return None
 
     folder, contract_name, policy_name, _ = files
+    # Only the command line can name a policy above the contract's folder, and that choice is the caller's.
+    policy_folder = Folder(folder.path, None) if policy_name and policy_name.startswith("../") else folder
     contract = attempt(contract_name, lambda: read_contract(folder, contract_name, with_cases=with_cases))
-    policy = attempt(policy_name, lambda: read_policy(folder, policy_name)) if policy_name else Policy()
+    policy = attempt(policy_name, lambda: read_policy(policy_folder, policy_name)) if policy_name else Policy()
     if contract is None or policy is None:
         raise ConfigError(*mistakes)
     return Project(files, contract, policy)

@@ -14,6 +14,7 @@ from modelseam.edges.config.endpoints import params_mistakes
 from modelseam.edges.config.folder import Folder, tidy_path
 from modelseam.edges.config.schemas import SchemaFiles
 from modelseam.edges.config.validation import validate
+from modelseam.records.bounds import RENDERED_CHARS
 from modelseam.records.calls import Message
 from modelseam.records.contract import Case, Endpoint, KeyPath, Limits, Prompt, PromptFile, Schema, Template
 from modelseam.records.durations import parse_duration
@@ -66,6 +67,7 @@ class PromptReader:
         self._spoiled = {path[:3] for path in spoiled}
         self.schemas = SchemaFiles(folder)
         self.limits = read_limits(document.data.get("limits", {}), Limits())
+        self._rendered_chars = 0
         self._files: dict[tuple[str, str, str], tuple[PromptFile, Templates]] = {}
 
     def read(self, name: str, fields: Mapping[str, Any], with_cases: bool) -> Prompt | None:
@@ -98,8 +100,11 @@ class PromptReader:
         )
         if not with_cases or (*at, "cases") in self._spoiled:
             return prompt
+        is_text = not fields.keys() & {"schema", "tool"} and (*at, "schema") not in self._spoiled
         cases = fields.get("cases") or {"default": None}
-        return prompt._replace(cases=tuple(self._case(prompt, case, given or {}) for case, given in cases.items()))
+        return prompt._replace(
+            cases=tuple(self._case(prompt, case, given or {}, is_text) for case, given in cases.items())
+        )
 
     def _endpoint_names(self, at: KeyPath, fields: Mapping[str, Any]) -> tuple[str, ...]:
         written = fields.get("endpoint") or islice(self._endpoints, 1)
@@ -144,16 +149,15 @@ class PromptReader:
 
         return self._files.get((path, role, kind)) or self._attempt(at, path, read)
 
-    def _case(self, prompt: Prompt, name: str, fields: Mapping[str, Any]) -> Case:
+    def _case(self, prompt: Prompt, name: str, fields: Mapping[str, Any], is_text: bool) -> Case:
         at = ("prompts", prompt.name, "cases", name)
         values = fields.get("vars") or {}
         expect = (fields["expect"],) if "expect" in fields else ()
-        if expect and prompt.schema is None and not prompt.tool and not isinstance(expect[0], str):
+        if expect and is_text and not isinstance(expect[0], str):
             message = "with no `schema` the value is text, so `expect` must be text too; put it in quotes"
-            if (*at[:2], "schema") not in self._spoiled and "schema" not in self._document.data["prompts"][prompt.name]:
-                self._document.note((*at, "expect"), message)
+            self._document.note((*at, "expect"), message)
         try:
-            return Case(name, render_messages(prompt, values), expect)
+            case = Case(name, render_messages(prompt, values), expect)
         except ConfigError as error:
             about_vars = list(var_mistakes(prompt, values))
             for var, message in about_vars:
@@ -161,6 +165,11 @@ class PromptReader:
             if not about_vars:
                 self._document.mistakes += [m._replace(message=f'case "{name}": {m.message}') for m in error.mistakes]
             return Case(name, ())
+        self._rendered_chars += sum(len(message.content) for message in case.messages)
+        if self._rendered_chars > RENDERED_CHARS:
+            self._document.note(at, f"all cases together render past the limit of {RENDERED_CHARS:,} characters")
+            self._document.raise_any()
+        return case
 
     def _attempt(self, at: KeyPath, path: str, read: Callable[[], T]) -> T | None:
         try:

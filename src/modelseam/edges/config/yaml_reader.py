@@ -64,6 +64,7 @@ class _Reader:
         self._next: Any = yaml.CBaseLoader(text).get_event
         self._file, self._mistakes = file, mistakes
         self._anchors: dict[str, Any] = {}
+        self._sizes: dict[int, tuple[Any, tuple[int, int, int]]] = {}  # holds each value, so that its id stays its own
         self._values_left, self._chars_left = YAML_VALUES, YAML_CHARS
 
     def document(self) -> Any:
@@ -122,25 +123,26 @@ class _Reader:
             raise self._error(
                 f"*{event.anchor} names no finished anchor above it; quote a text that starts with `*`", event
             )
-        return self._copy(self._anchors[event.anchor], depth, event)
-
-    def _copy(self, value: Any, depth: int, event: Any) -> Any:
-        """Each alias gets a copy of its own, which is counted: a few hundred bytes can ask for gigabytes."""
-        self._values_left -= 1
-        if isinstance(value, str):
-            self._chars_left -= len(value)
+        value = self._anchors[event.anchor]
+        # An alias costs nothing here, but a few hundred bytes of them can be gigabytes once written out.
+        values, chars, levels = self._expanded_size(value)
+        self._values_left, self._chars_left = self._values_left - values, self._chars_left - chars
         if self._values_left < 0 or self._chars_left < 0:
-            raise self._error(
-                f"aliases expand past the limit of {YAML_VALUES:,} values or {YAML_CHARS:,} characters", event
-            )
-        if not isinstance(value, dict | list):
-            return value
-        if depth >= YAML_DEPTH:
+            limits = f"{YAML_VALUES:,} values or {YAML_CHARS:,} characters"
+            raise self._error(f"aliases expand past the limit of {limits}", event)
+        if depth + levels > YAML_DEPTH:
             raise self._error(_TOO_DEEP, event)
-        if isinstance(value, list):
-            return [self._copy(item, depth + 1, event) for item in value]
-        self._chars_left -= sum(map(len, value))
-        return {key: self._copy(item, depth + 1, event) for key, item in value.items()}
+        return value
+
+    def _expanded_size(self, value: Any) -> tuple[int, int, int]:
+        """(values, characters, levels)."""
+        if not isinstance(value, dict | list):
+            return 1, len(value) if isinstance(value, str) else 0, 0
+        if id(value) not in self._sizes:
+            items = [*value, *value.values()] if isinstance(value, dict) else value
+            values, chars, levels = zip((1, 0, 0), *map(self._expanded_size, items), strict=True)
+            self._sizes[id(value)] = value, (sum(values), sum(chars), max(levels) + 1)
+        return self._sizes[id(value)][1]
 
     def _error(self, message: str, event: Any) -> ConfigError:
         return ConfigError(Mistake(message, self._file, event.start_mark.line + 1))

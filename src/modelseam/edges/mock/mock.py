@@ -172,14 +172,19 @@ def _played(names: Iterable[str]) -> "Iterator[MockFault | None]":
 
 
 def _speech(pinned: Pinned, golden: GoldenReply, asked: Asked, endpoint: Endpoint | None) -> Speech:
-    own_tool, own_endpoint = pinned.call.prompt.tool, pinned.call.endpoint
+    own_tool = pinned.call.prompt.tool
     tool = own_tool if own_tool and own_tool in asked.tools else asked.forced_tool
-    # A fallback, or a program with a model of its own, is told the name that it asked for.
-    wanted = asked.model or (endpoint.model if endpoint else None)
-    same_model = (
-        wanted is None
-        or str(wanted) == (own_endpoint.model or "").removeprefix("models/")
-        or wanted == own_endpoint.model
-    )
-    counts = tuple(golden.usage) if golden.usage else _NOMINAL_COUNTS if golden.source != "recorded" else None
-    return Speech(golden.reply, golden.model_id if same_model else str(wanted), tool, counts)  # type: ignore[arg-type]
+    counts = golden.usage or (None if golden.source == "recorded" else _NOMINAL_COUNTS)
+    return Speech(golden.reply, _model(golden, pinned.call.endpoint, asked.model, endpoint), tool, counts)
+
+
+def _model(golden: GoldenReply, recorded_on: Endpoint, asked_for: object, named: Endpoint | None) -> str:
+    """What really answered, where that is known. Else a name that the caller will find in order."""
+    endpoint = named or recorded_on
+    own_names = (None, endpoint.model, (endpoint.model or "").removeprefix("models/"))
+    if asked_for not in own_names:
+        return str(asked_for)
+    if golden.source == "recorded" and endpoint.name == recorded_on.name:
+        return golden.model_id
+    example = next((glob.replace("*", "").replace("?", "0") for glob in endpoint.expect_model), None)
+    return example or endpoint.model_id()

@@ -4,7 +4,7 @@ _FIRST = (
     """CREATE TABLE results (
         id {serial}, created_at {time} NOT NULL, source TEXT NOT NULL, run_id TEXT,
         prompt TEXT NOT NULL, case_name TEXT, endpoint TEXT NOT NULL, model_id TEXT NOT NULL, fingerprint TEXT,
-        prompt_sha TEXT NOT NULL, request_sha TEXT NOT NULL, attempt INTEGER NOT NULL, repair INTEGER NOT NULL,
+        prompt_sha TEXT NOT NULL, request_sha TEXT, attempt INTEGER NOT NULL, repair INTEGER NOT NULL,
         final INTEGER NOT NULL, status TEXT NOT NULL, signals TEXT NOT NULL,
         latency_ms DOUBLE PRECISION, first_token_ms DOUBLE PRECISION,
         input_tokens BIGINT, output_tokens BIGINT, total_tokens BIGINT, latency_band INTEGER)""",

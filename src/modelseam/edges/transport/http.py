@@ -78,7 +78,7 @@ class _Exchange:
         self.status, self.size, self.finished = 0, 0, False
         self.broken: Finding | None = None
         self._headers: dict[str, str] = {}
-        self._body = bytearray()
+        self._chunks: list[bytes] = []
         self._arrivals: list[tuple[int, float]] = []
 
     def run(self, connection: HTTPConnection, path: str, headers: Mapping[str, str], body: bytes) -> None:
@@ -98,7 +98,7 @@ class _Exchange:
                     message = f"the body is past the limit of {self.limits.body_bytes:,} bytes"
                     self.broken = Finding(Signal.TOO_LARGE, message)
                     return
-                self._body += chunk
+                self._chunks.append(chunk)
                 self._arrived()
             self.finished = True
         finally:
@@ -118,7 +118,7 @@ class _Exchange:
         return round((time.perf_counter() - self.started) * 1000, 2)
 
     def reply(self) -> Reply:
-        body, elapsed = bytes(self._body), self._elapsed_ms()
+        body, elapsed = b"".join(self._chunks), self._elapsed_ms()
         return Reply(self.status, self._headers, body, elapsed, self._arrivals, time.time(), self.broken)
 
 
