@@ -64,6 +64,8 @@ def test_every_mistake_is_reported_in_one_run(written):
     ("old", "new", "line", "words"),
     [
         ("    api:", "\tapi:", 4, "tab"),
+        ("version: 1", "version:\xa01", 1, "no-break space"),
+        ("version: 1", "```yaml\nversion: 1", 1, "Markdown fence"),
         ("    model: demo-1\n", "<<<<<<< HEAD\n    model: a\n=======\n    model: b\n>>>>>>> x\n", 7, "merge-conflict"),
         ("DEMO_KEY", KEY, 6, "never the key itself"),
         ("DEMO_KEY", "gsk_" + "aB3" * 10, 6, "looks like the key itself"),

@@ -94,6 +94,7 @@ def test_text_is_the_value_as_sent():
         (200, {"error": {"message": "Rate limit reached"}}, "error.rate_limit_no_retry_after"),
         (200, {"code": 402, "msg": "pay up", "success": False}, "error.quota"),
         (200, {"object": "error", "message": "too long", "code": 400}, "error.bad_request"),
+        (200, "[" + "[]," * 2**21 + "[]]", "transport.too_large"),
         (302, "", "transport.redirect"),
         (400, {"error": {"code": "content_filter"}}, "output.refused"),
         (400, {"error": "Incorrect API key provided: xa***"}, "error.auth"),

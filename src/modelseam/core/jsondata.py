@@ -64,7 +64,11 @@ def type_name(value: Any) -> str:
 
 def show(value: Any) -> str:
     """A value as evidence. It goes last in its message, so that shortening the message cuts only this."""
-    return json.dumps(value, ensure_ascii=False, default=str)[:EVIDENCE_CHARS]
+    if not isinstance(value, str):
+        return json.dumps(value, ensure_ascii=False, default=str)[:EVIDENCE_CHARS]
+    # Text that is itself JSON reads better without a backslash before every quote.
+    text = value[:EVIDENCE_CHARS].replace("\n", "\\n").replace("\r", "\\r").replace("\t", "\\t")
+    return f"'{text}'" if '"' in text else f'"{text}"'
 
 
 def show_path(path: Iterable[str | int], root: str = "$") -> str:

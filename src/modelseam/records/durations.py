@@ -16,4 +16,5 @@ def parse_duration(text: str) -> float | None:
 
 def show_duration(seconds: float) -> str:
     unit = next((unit for unit, size in _SECONDS.items() if seconds >= size * (1 if unit == "s" else 2)), "ms")
-    return f"{round(seconds / _SECONDS[unit], 2):g}{unit}"
+    amount = seconds / _SECONDS[unit]
+    return f"{round(amount, 0 if amount >= 100 else 1 if amount >= 10 else 2):g}{unit}"

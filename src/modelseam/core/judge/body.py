@@ -9,21 +9,25 @@ from modelseam.core.dialects.base import Answer, Dialect, Json, finish_signal, o
 from modelseam.core.judge.envelope import BOM, describe_page, excerpt, is_html, parse_envelope
 from modelseam.core.judge.errors import error_fault, error_in, error_in_place_of_answer, status_fault
 from modelseam.core.judge.events import Events, looks_like_sse
+from modelseam.records.bounds import BYTES_FOR_EACH_CONTAINER
 from modelseam.records.calls import Fault, Reply
-from modelseam.records.contract import Endpoint
+from modelseam.records.contract import Endpoint, Limits
 from modelseam.records.signals import Signal
 
 
-def read_answer(reply: Reply, endpoint: Endpoint, answer: Answer) -> None:
+def read_answer(reply: Reply, endpoint: Endpoint, body_bytes: int, answer: Answer) -> None:
     """Fills in the answer, or raises the Fault that leaves none to read."""
     dialect = DIALECTS[endpoint.api]
     succeeded = 200 <= reply.status < 300
+    too_many = _too_many_containers(reply.body, body_bytes)
     if reply.broken:
-        if succeeded and endpoint.stream:
+        if succeeded and endpoint.stream and not too_many:
             _raise_any_error_event(reply, dialect, endpoint, answer)
         raise Fault(reply.broken.signal, reply.broken.message)
     if 300 <= reply.status < 400:
         raise Fault(Signal.REDIRECT, f"HTTP {reply.status} to {reply.headers.get('location', 'nowhere')}")
+    if too_many:
+        raise too_many
     if not succeeded:
         raise status_fault(reply)
 
@@ -44,6 +48,14 @@ def read_answer(reply: Reply, endpoint: Endpoint, answer: Answer) -> None:
             # A stream of one object, or sent as one array, is valid JSON too. Read it as one line.
             data = data.replace(b"\n", b" ").replace(b"\r", b" ")
     _read_stream(Events(data), reply, dialect, endpoint, answer)
+
+
+def _too_many_containers(body: bytes, body_bytes: int) -> Fault | None:
+    """Parsed, a body of nothing but `{},` takes twenty times its size."""
+    most = max(body_bytes, Limits().body_bytes) // BYTES_FOR_EACH_CONTAINER
+    if len(body) > most and body.count(b"{") + body.count(b"[") > most:
+        return Fault(Signal.TOO_LARGE, f"the body is past the limit of {most:,} objects and arrays")
+    return None
 
 
 def _not_json(reply: Reply, error: ValueError) -> Fault:

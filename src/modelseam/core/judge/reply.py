@@ -22,7 +22,7 @@ def judge_reply(reply: Reply, call: Call, *, budgeted: bool = False) -> Judgemen
     answer = Answer()
     fault, text = None, None
     try:
-        read_answer(reply, call.endpoint, answer)
+        read_answer(reply, call.endpoint, call.prompt.limits.body_bytes, answer)
         text = answer_text(answer, call)
     except Fault as caught:
         fault = caught

@@ -8,7 +8,7 @@ from modelseam.records.history import RunTotals
 
 _STYLE = """---
 config:
-  xyChart: {width: 900, height: 220}
+  xyChart: {width: 900, height: 320}
   themeVariables: {xyChart: {plotColorPalette: "#2f81f7"}}
 ---"""
 

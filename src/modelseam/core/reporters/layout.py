@@ -93,7 +93,7 @@ def docs_link(signal: Signal) -> str:
 
 
 def milliseconds(value: float | None) -> str:
-    return "-" if value is None else show_duration(round(value, 0 if value >= 10 else 1) / 1000)
+    return "-" if value is None else show_duration(value / 1000)
 
 
 def tables(report: Report) -> list[Table]:
@@ -128,6 +128,13 @@ def tables(report: Report) -> list[Table]:
         drills = [(*key[:2], _some(who, everyone), key[2]) for key, who in alike.items()]
         found.append(Table(("Fault", "Signal", "Prompts", "The policy"), drills, names=3))
     return found
+
+
+def accepted_table(report: Report) -> Table:
+    """What a run with no statistics of its own vouched for."""
+    counts = Counter((s.prompt, s.prompt_sha[:12], s.endpoint, s.model_id) for s in report.results if s.accepted)
+    rows = [(*names, f"{count:,}") for names, count in counts.items()]
+    return Table(("Prompt", "sha256", "Endpoint", "Model", "Cases accepted"), rows, names=4)
 
 
 def _some(names: list[str], everyone: int) -> str:

@@ -5,7 +5,17 @@ from urllib.parse import quote
 
 from modelseam.core.reporters.chart import trend_charts
 from modelseam.core.reporters.escape import cell, code, fenced, for_log
-from modelseam.core.reporters.layout import Cause, Table, causes, docs_link, outcome, place, tables, totals
+from modelseam.core.reporters.layout import (
+    Cause,
+    Table,
+    accepted_table,
+    causes,
+    docs_link,
+    outcome,
+    place,
+    tables,
+    totals,
+)
 from modelseam.records.bounds import MIB
 from modelseam.records.report import Report
 
@@ -48,9 +58,10 @@ def _blocks(report: Report, most: int) -> Iterator[str]:
     if report.changes:
         yield "### Since the last run"
         yield from _bullets([code(change) for change in report.changes], most_rows)
-    for table in tables(report):
-        yield "### Results"
-        yield from table_blocks(table, most_rows)
+    for table in tables(report) or [accepted_table(report)]:
+        if table.rows:
+            yield "### Results"
+            yield from table_blocks(table, most_rows)
     yield from trend_charts(report.trend, most_endpoints=min(most, 4))
     if report.notes:
         yield "### Notes"

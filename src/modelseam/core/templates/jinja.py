@@ -10,7 +10,7 @@ from jinja2.compiler import CodeGenerator, Frame
 
 from modelseam.core.templates.sandbox import Overspent, Sandbox, fresh_allowance
 from modelseam.core.templates.slots import Where
-from modelseam.records.bounds import PROMPT_CHARS
+from modelseam.records.bounds import PROMPT_CHARS, TEMPLATE_TAGS
 from modelseam.records.contract import Gap, Shape
 
 _SANDBOX = Sandbox()
@@ -60,6 +60,8 @@ class _Compiler(CodeGenerator):
 class JinjaTemplate:
     def __init__(self, text: str, where: Where) -> None:
         self._text, self._where = text, where
+        if text.count("{{") + text.count("{%") > TEMPLATE_TAGS:
+            raise where.error(f"the template is past the limit of {TEMPLATE_TAGS:,} tags")
         compiler = _Compiler()
         fresh_allowance()  # the compiler still works out an `autoescape` expression
         try:

@@ -19,6 +19,11 @@ _HUGE_WIDTH = re.compile(r"%[-+ #0]*(\([^)]*\))?[-+ #0]*(\*|\d{5}|\d*\.(\*|\d{5}
 # These make a result as large as a number says, or as the product of two lengths.
 _PADS = frozenset({"center", "ljust", "rjust", "zfill", "batch", "slice", "to_bytes", "round"})
 _MULTIPLIES = frozenset({"indent", "expandtabs", "tojson", "replace", "join", "wordwrap", "translate"})
+# Any other filter goes through its subject piece by piece, and is charged for that before it starts.
+_QUICK = frozenset(
+    {"length", "count", "first", "last", "default", "d", "string", "safe", "e", "escape", "trim", "upper", "lower"}
+    | {"replace", "truncate", "indent", "tojson", "join"}
+)
 _FORMATS = frozenset({"format", "format_map"})
 
 
@@ -31,9 +36,9 @@ class _Allowance:
         self.steps, self.chars = TEMPLATE_STEPS, 8 * PROMPT_CHARS
         self.cpu_deadline = time.thread_time() + _CPU_SECONDS
 
-    def step(self) -> None:
-        self.steps -= 1
-        if self.steps < 0 or (self.steps % 16 == 0 and time.thread_time() > self.cpu_deadline):
+    def step(self, steps: int = 1) -> None:
+        self.steps -= steps
+        if self.steps < 0 or ((steps > 1 or self.steps % 16 == 0) and time.thread_time() > self.cpu_deadline):
             raise Overspent(f"the template is past the limit of {TEMPLATE_STEPS:,} steps or {_CPU_SECONDS}s of CPU")
 
 
@@ -88,6 +93,8 @@ def _refuse_growth(name: str, subject: Any, arguments: list[Any]) -> None:
     if name in _FORMATS and isinstance(subject, str):
         if _HUGE_WIDTH.search(subject) or subject.count("{") * _size(arguments) > 8 * PROMPT_CHARS:
             raise Overspent
+    elif name == "sum" and any(isinstance(each, list | tuple) for each in arguments):
+        raise Overspent("`sum` adds numbers only, since adding up lists is quadratic")
     elif name in _PADS and max(numbers, default=0) > TEMPLATE_STEPS:
         raise Overspent
     elif name in _MULTIPLIES:
@@ -107,9 +114,11 @@ def _guarded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def guarded(*args: Any, **kwargs: Any) -> Any:
-        _allowance.get().step()
         args = tuple(list(each) if isinstance(each, Iterator) else each for each in args)
-        _refuse_growth(name, args[subject_at], [*args[subject_at + 1 :], *kwargs.values()])
+        subject = args[subject_at]
+        one_by_one = isinstance(subject, Sized) and name not in _QUICK
+        _allowance.get().step(1 + (len(subject) // 4 if one_by_one else 0))
+        _refuse_growth(name, subject, [*args[subject_at + 1 :], *kwargs.values()])
         return _charged(function(*args, **kwargs))
 
     return guarded

@@ -50,6 +50,12 @@ def _syntax_mistake(error: yaml.MarkedYAMLError, text: str, file: str) -> Mistak
     line = lines[number]
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return Mistake("a tab is used for indentation; YAML allows only spaces", file, number + 1)
+    # The parser often stumbles a line after the cause.
+    for near in range(max(0, number - 1), number + 1):
+        if re.search(r"^ *\xa0|:\xa0", lines[near]):
+            return Mistake("a no-break space (U+00A0) stands where YAML needs a plain one", file, near + 1)
+        if lines[near].startswith("```"):
+            return Mistake("a Markdown fence was pasted in with the YAML; remove it", file, near + 1)
     if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         return Mistake("a merge-conflict marker is still here; resolve the conflict", file, number + 1)
     if "nesting depth" in str(error.problem):  # the parser looks ahead, and can meet its own limit first
