@@ -16,8 +16,8 @@ from support import APIS, GOOD, KEY, MODELSEAM, PROMPT, ROOT, SCHEMA, VALUE, VAR
 import modelseam
 from modelseam.edges.config.project import find_files, read_project
 from modelseam.edges.mock.faults import FAULTS
-from modelseam.runs.mock import Stage
 from modelseam.runs.selection import Selection
+from modelseam.runs.stage import Stage
 
 SENT = "Answer in JSON.\nQuestion: is 2+2 4?\n"
 PYTHON_PROGRAM = """

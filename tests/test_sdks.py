@@ -12,8 +12,8 @@ from support import APIS, GOOD, KEY, SCHEMA, VALUE, VARS, error
 
 import modelseam
 from modelseam.edges.config.project import find_files, read_project
-from modelseam.runs.mock import Stage
 from modelseam.runs.selection import Selection
+from modelseam.runs.stage import Stage
 
 SYSTEM, USER = "Be brief.\n", "Answer in JSON.\nQuestion: is 2+2 4?\n"
 TURNS = [{"role": "user", "content": USER}]

@@ -8,7 +8,7 @@ import pytest
 
 if TYPE_CHECKING:
     from modelseam.edges.mock.mock import Mock
-    from modelseam.runs.mock import Stage
+    from modelseam.runs.stage import Stage
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -49,8 +49,8 @@ def modelseam_mock(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPat
 def _stage(request: pytest.FixtureRequest) -> "Stage":
     """Reads the configured contract, else the nearest one above the test's file, once."""
     from modelseam.edges.config.project import CONTRACT, find_files, named_file, read_project
-    from modelseam.runs.mock import Stage
     from modelseam.runs.selection import Selection
+    from modelseam.runs.stage import Stage
 
     configured = request.config.getini("modelseam_contract")
     nearest = next((folder for folder in request.path.parents if named_file(str(folder), CONTRACT)), ".")

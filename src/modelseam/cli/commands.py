@@ -3,9 +3,7 @@
 import signal
 import sys
 import threading
-import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import wraps
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -112,18 +110,13 @@ def init(**options: str | None) -> None:
 @_command(takes_program=True)
 def check(project: "Project", selection: "Selection", program: list[str]) -> Report:
     """Enforce the pins and replay the goldens, offline. With a command, also run that under the mock."""
+    if program:
+        from modelseam.runs.mock import check_then_run
+
+        return check_then_run(project, selection, program)
     from modelseam.runs import check as runs
 
-    report = runs.check(project, selection)
-    if not program:
-        return report
-    if report.exit_status:
-        return report._replace(notes=["the check failed, so the command was not run"])
-    from modelseam.runs.mock import run_under_mock
-
-    ran = run_under_mock(project, selection, program, 0, ())
-    findings = list(dict.fromkeys([*report.findings, *ran.findings]))
-    return report._replace(findings=findings, notes=ran.notes, command_status=ran.command_status)
+    return runs.check(project, selection)
 
 
 @_command()
@@ -192,12 +185,7 @@ def mock(project: "Project", selection: "Selection", port: int, faults: tuple[st
 
     if program:
         return runs.run_under_mock(project, selection, program, port, faults)
-    stage = runs.Stage(project, selection)
-    with stage.open(port, faults) as server, suppress(KeyboardInterrupt):
-        print(f"The mock is at {server.url} (OpenAI SDKs add /v1). Ctrl-C stops it.", file=sys.stderr, flush=True)
-        while True:
-            time.sleep(3600)
-    return Report("mock", findings=stage.findings(server, must_be_used=False), notes=runs.served_note(server))
+    return runs.serve(project, selection, port, faults)
 
 
 @_command(takes_program=True)
@@ -243,7 +231,7 @@ def history(project: "Project", selection: "Selection", since: float) -> str:
 @click.argument("row_id", metavar="ID", type=click.IntRange(1, 2**63 - 1))
 def replay(project: "Project", row_id: int) -> Report:
     """Judge a kept raw reply again, under today's contract."""
-    from modelseam.runs import history as runs
+    from modelseam.runs import replay as runs
 
     with store_of(project) as store:
         return runs.replay(project, store, row_id)

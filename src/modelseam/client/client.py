@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from modelseam.core.calls import request_body
 from modelseam.core.judge import judge_reply
-from modelseam.core.policy import decide
+from modelseam.core.policy import decide, failures_first
 from modelseam.core.redaction import Redactor
 from modelseam.edges.transport.deadline import Cancel
 from modelseam.edges.transport.http import Transport
@@ -48,6 +48,7 @@ def assess(call: Call, reply: Reply, judged: Judgement, policy: Policy, redactor
         finding._replace(message=redactor.line(finding.message, MESSAGE_CHARS))
         for finding in decide(judged.findings, policy)
     )
+    findings = failures_first(findings) if judged.valid else findings
     model = judged.model and redactor.line(judged.model, NAME_CHARS)
     fingerprint = judged.fingerprint and redactor.line(judged.fingerprint, NAME_CHARS)
     return Attempt(call, reply, judged._replace(findings=findings, model=model, fingerprint=fingerprint), redactor)
@@ -105,7 +106,7 @@ class Client:
         *,
         malformed: bool = False,
         cancel: Cancel | None = None,
-        on_bytes: Callable[[int], None] | None = None,
+        on_bytes: Callable[[int], object] | None = None,
     ) -> Reply:
         headers = target.headers
         if target.is_mock:

@@ -9,7 +9,7 @@ from modelseam.client.client import Attempt, Client
 from modelseam.client.ledger import Ledger
 from modelseam.core.calls import address
 from modelseam.core.jsondata import compact
-from modelseam.core.policy import decide, with_action
+from modelseam.core.policy import decide, failures_first, with_action
 from modelseam.edges.config.prompts import built_in_prompt
 from modelseam.edges.transport.deadline import Cancel
 from modelseam.records.calls import Finding, Message
@@ -28,7 +28,7 @@ class Rules(NamedTuple):
     slow_only_warns: bool = False
     cancel: Cancel | None = None
     before_call: Callable[[], None] | None = None
-    on_status: Callable[[str, int, str, int], None] | None = None  # (phase, attempt, endpoint, bytes received)
+    on_status: Callable[[str, int, str, int], object] | None = None  # (phase, attempt, endpoint, bytes received)
     on_attempt: Callable[[Attempt, bool], int | None] | None = None  # (attempt, whether it is the last) -> row id
 
 
@@ -98,7 +98,7 @@ def _wait_for_turn(step: _Step, number: int, rules: Rules) -> None:
         rules.before_call()
 
 
-def _progress(rules: Rules, number: int, endpoint: str) -> Callable[[int], None] | None:
+def _progress(rules: Rules, number: int, endpoint: str) -> Callable[[int], object] | None:
     on_status = rules.on_status
     return (lambda received: on_status("receiving", number, endpoint, received)) if on_status else None
 
@@ -156,7 +156,7 @@ def _final_findings(attempts: Sequence[Attempt], client: Client, rules: Rules) -
         with_action([finding], Action.OPEN)[0] if rules.slow_only_warns and finding.signal is Signal.SLOW else finding
         for finding in (*last.judged.findings, *decide(how, client.policy))
     ]
-    return tuple(sorted(findings, key=lambda finding: not finding.fails))
+    return failures_first(findings)
 
 
 def _as_history(attempt: Attempt) -> Finding:

@@ -38,6 +38,11 @@ def decide(findings: Iterable[Finding], policy: Policy) -> tuple[Finding, ...]:
     )
 
 
+def failures_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """For a valid reply, whose root cause is whatever the policy closed."""
+    return tuple(sorted(findings, key=lambda finding: not finding.fails))
+
+
 def with_action(findings: Iterable[Finding], action: Action) -> tuple[Finding, ...]:
     """Overrules the findings that fail."""
     return tuple(finding._replace(action=action) if finding.fails else finding for finding in findings)

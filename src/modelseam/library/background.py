@@ -9,7 +9,7 @@ from modelseam.edges.transport.deadline import Cancel
 from modelseam.library.outcomes import Outcome, Status
 
 Event = Status | Outcome
-Work = Callable[[Cancel, Callable[[Status], None]], Outcome]
+Work = Callable[[Cancel, Callable[[Status], object]], Outcome]
 
 
 def _start(work: Work, deliver: Callable[[Event | BaseException], object]) -> Cancel:
@@ -18,12 +18,18 @@ def _start(work: Work, deliver: Callable[[Event | BaseException], object]) -> Ca
 
     def run() -> None:
         try:
-            deliver(work(cancel, deliver))  # type: ignore[arg-type]
+            deliver(work(cancel, deliver))
         except BaseException as error:
             deliver(error)
 
     threading.Thread(target=contextvars.copy_context().run, args=[run], name="modelseam-ask", daemon=True).start()
     return cancel
+
+
+def _ending(event: Outcome | BaseException) -> Outcome:
+    if isinstance(event, BaseException):
+        raise event
+    return event
 
 
 def relay(work: Work) -> Generator[Event, None, None]:
@@ -34,9 +40,7 @@ def relay(work: Work) -> Generator[Event, None, None]:
             yield event
     finally:
         cancel.cancel()
-    if isinstance(event, BaseException):
-        raise event
-    yield event
+    yield _ending(event)
 
 
 async def arelay(work: Work) -> AsyncGenerator[Event, None]:
@@ -57,6 +61,4 @@ async def arelay(work: Work) -> AsyncGenerator[Event, None]:
             yield event
     finally:
         cancel.cancel()
-    if isinstance(event, BaseException):
-        raise event
-    yield event
+    yield _ending(event)

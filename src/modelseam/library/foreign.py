@@ -12,8 +12,9 @@ from modelseam.records.errors import ConfigError
 
 def as_reply(response: Any, endpoint: Endpoint) -> tuple[Reply, Endpoint]:
     """Also the endpoint as it was really called: streamed if `response` is a list of chunks."""
-    if isinstance(response, Exception) and hasattr(getattr(response, "response", None), "status_code"):
-        response = response.response  # type: ignore[attr-defined]
+    if isinstance(response, Exception):
+        carried: Any = getattr(response, "response", None)
+        response = response if carried is None else carried
     if hasattr(response, "status_code") and isinstance(getattr(response, "content", None), bytes):
         headers = {name.lower(): value for name, value in response.headers.items()}
         streamed = endpoint.api != "custom" and headers.get("content-type", "").startswith(

@@ -125,7 +125,7 @@ class Seam:
         call: Call,
         ledger: Ledger | None,
         cancel: Cancel | None = None,
-        emit: Callable[[Status], None] | None = None,
+        emit: Callable[[Status], object] | None = None,
     ) -> Outcome:
         endpoints = self._contract.with_fallbacks(call.endpoint.name)
         self._client.prepare(endpoints)  # a fallback's missing key must not wait for an outage to show
@@ -145,8 +145,7 @@ class Seam:
         attempt = assess(call, reply, judged, self._policy, self._client.known_secrets(call.endpoint))
         recorder = self._recorder(call)
         row_id = recorder.record(attempt, True) if recorder else None
-        findings = tuple(sorted(attempt.judged.findings, key=lambda each: judged.valid and not each.fails))
-        return self._outcome(call, Conversation([attempt], findings, row_id), recorder)
+        return self._outcome(call, Conversation([attempt], attempt.judged.findings, row_id), recorder)
 
     def _outcome(self, call: Call, conversation: Conversation, recorder: Recorder | None) -> Outcome:
         attempts, findings, row_id = conversation

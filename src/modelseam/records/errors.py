@@ -1,6 +1,6 @@
 """Mistakes in the user's own files, arguments or environment. A misbehaving endpoint is never one of these."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 
@@ -33,9 +33,13 @@ def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     return by_lower_case[matches[0]] if matches else None
 
 
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """The way forward for an unknown name."""
     names = list(known)
     if match := closest(word, names):
         return f'did you mean "{match}"?'
-    return f"choose from {', '.join(names[:20])}{', …' * (len(names) > 20)}" if names else "there are none"
+    return f"choose from {some_of(names, 20)}" if names else "there are none"

@@ -13,8 +13,8 @@ from modelseam.records.durations import show_duration
 from modelseam.records.report import Drill, Report
 from modelseam.records.signals import Action, Signal
 from modelseam.runs.check import untimed
-from modelseam.runs.mock import Stage
 from modelseam.runs.selection import Selection, located, sample_of
+from modelseam.runs.stage import Stage
 
 # The limit that a fault is meant to pass is scaled down, so that nobody waits for the real one.
 _SHORT_SECONDS = 0.005

@@ -12,9 +12,9 @@ from typing import IO, NamedTuple
 from modelseam.core.policy import decide
 from modelseam.core.redaction import Redactor
 from modelseam.edges.config.project import Project
-from modelseam.edges.mock.damage import MARKER
 from modelseam.edges.mock.faults import MockFault
 from modelseam.edges.mock.mock import Mock
+from modelseam.edges.mock.scene import MARKER
 from modelseam.edges.processes import running
 from modelseam.records.bounds import MESSAGE_CHARS, MIB
 from modelseam.records.calls import Finding
@@ -22,8 +22,8 @@ from modelseam.records.durations import show_duration
 from modelseam.records.report import Drill, Report
 from modelseam.records.signals import Signal
 from modelseam.runs.lanes import Progress
-from modelseam.runs.mock import Stage
 from modelseam.runs.selection import Selection
+from modelseam.runs.stage import Stage
 
 # How Python, Node, Go, the JVM, Rust, Ruby, PHP and .NET report what nobody caught. A Python traceback that
 # starts below the module's own frame was caught and logged.

@@ -1,4 +1,4 @@
-"""`history` and `replay`: what the store holds."""
+"""`history`: what the store holds."""
 
 import time
 from collections import Counter
@@ -6,11 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from modelseam.client.client import assess
-from modelseam.core.calls import address
-from modelseam.core.judge import judge_reply
 from modelseam.core.judge.models import is_expected
-from modelseam.core.redaction import Redactor
 from modelseam.core.reporters.escape import for_log, safe_json
 from modelseam.core.reporters.layout import Table, milliseconds
 from modelseam.core.reporters.markdown import table_blocks
@@ -22,15 +18,14 @@ from modelseam.records.contract import Contract
 from modelseam.records.durations import show_duration
 from modelseam.records.errors import ConfigError
 from modelseam.records.history import Tally
-from modelseam.records.report import Report
 from modelseam.runs.probe import with_ping
-from modelseam.runs.selection import Selection, located, sample_of
+from modelseam.runs.selection import Selection
 
 _MOST_REJECTED = 5
 
 
 @contextmanager
-def _reading(store: Store | None) -> Iterator[Store]:
+def reading(store: Store | None) -> Iterator[Store]:
     if store is None:
         raise ConfigError("the store is off; unset MODELSEAM_STORE, or point it at a store")
     try:
@@ -44,7 +39,7 @@ def history(project: Project, selection: Selection, store: Store | None, window:
         return prompt in (selection.prompt_names or [prompt]) and selection.takes(endpoint)
 
     since = time.time() - window
-    with _reading(store) as opened:
+    with reading(store) as opened:
         tallies = [tally for tally in opened.tallies(since) if chosen(tally.prompt, tally.endpoint)]
         rejected = [each for each in opened.latest_rejected(since, 100) if chosen(each[1].prompt, each[1].endpoint)]
     if not tallies:
@@ -125,27 +120,3 @@ def _tables(summary: dict[str, Any]) -> Iterator[Table]:
     yield Table(("Prompt", "Asks", "Pass rate", "Repair rate", "p50", "p95", "Tokens", "Signals"), prompts, names=1)
     rejected = [(r["prompt"], r["endpoint"], r["signal"], f"modelseam replay {r['id']}") for r in summary["rejected"]]
     yield Table(("Lately rejected", "Endpoint", "Signal", "To judge it again"), rejected, names=2)
-
-
-def replay(project: Project, store: Store | None, row_id: int) -> Report:
-    with _reading(store) as opened:
-        found = opened.result(row_id)
-    if found is None:
-        raise ConfigError(f"the store has no result {row_id}; `modelseam history` lists recent ones")
-    row, kept = found
-    if kept is None:
-        keep = show_duration(project.policy.keep_raw)
-        raise ConfigError(f"result {row_id} has no raw reply: none was kept, or it is older than `keep_raw` ({keep})")
-    contract = with_ping(project.contract)
-    (prompt,) = Selection([row.prompt], [row.endpoint]).prompts(contract)
-    endpoint = contract.endpoints[row.endpoint]._replace(api=kept.api, stream=kept.stream)
-    if kept.api == "custom" and not endpoint.reply:
-        raise ConfigError(f'result {row_id} came from a custom endpoint, which "{endpoint.name}" no longer is')
-    call = address(prompt, endpoint, (), next((case for case in prompt.cases if case.name == row.case_name), None))
-    arrivals = [(len(kept.reply.body), row.first_token_ms or 0.0)]
-    reply = kept.reply._replace(latency_ms=row.latency_ms or 0.0, arrivals=arrivals, received_at=row.created_at)
-    attempt = assess(call, reply, judge_reply(reply, call), project.policy, Redactor())._replace(number=row.attempt)
-    sample = sample_of(attempt, located(attempt.judged.findings, contract, call))
-    then = f"at the time it was {row.status}{f' ({row.signals})' if row.signals else ''}"
-    notes = [then, *["the prompt has changed since"] * (row.prompt_sha != prompt.sha)]
-    return Report("replay", [sample._replace(case=row.case_name, prompt_sha=row.prompt_sha)], notes=notes)

@@ -16,7 +16,7 @@ from modelseam.records.contract import Call
 from modelseam.records.errors import ConfigError, suggest
 from modelseam.records.report import Report, Sample
 from modelseam.records.signals import Action, Signal
-from modelseam.runs.record import GoldenFiles, golden_reply
+from modelseam.runs.golden_files import GoldenFiles, golden_reply
 from modelseam.runs.selection import Selection, located, sample_of, skipped
 
 

@@ -1,60 +1,22 @@
 """`record`: new evidence from the live endpoint, saved as each reply comes."""
 
-import threading
-import time
 from functools import partial
 
 from modelseam.client.client import Client, assess
 from modelseam.client.conversation import Rules, converse
 from modelseam.client.ledger import Ledger
-from modelseam.core.calls import request_sha
 from modelseam.core.judge import judge_text
-from modelseam.core.pins import current_reply, repinned, reply_key
+from modelseam.core.pins import current_reply, reply_key
 from modelseam.core.policy import decide
-from modelseam.edges.config.goldens import read_goldens, write_golden
 from modelseam.edges.config.project import Project
 from modelseam.edges.transport.deadline import Cancel
-from modelseam.records.calls import Usage
-from modelseam.records.contract import Call, Prompt
-from modelseam.records.goldens import Golden, GoldenReply
+from modelseam.records.contract import Call
+from modelseam.records.goldens import Golden
 from modelseam.records.report import Report
 from modelseam.records.signals import Action
+from modelseam.runs.golden_files import GoldenFiles, golden_reply
 from modelseam.runs.lanes import Lane, Progress, run_lanes
 from modelseam.runs.selection import Selection, located, sample_of, skipped
-
-
-def golden_reply(call: Call, text: str, source: str, model_id: str, usage: Usage | None = None) -> GoldenReply:
-    return GoldenReply(
-        text, source, model_id, usage, time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), request_sha(call)
-    )
-
-
-class GoldenFiles:
-    """The goldens of some prompts. A file is written only when it would change."""
-
-    def __init__(self, project: Project, prompts: list[Prompt]) -> None:
-        self._folder = project.files.folder
-        self._goldens = read_goldens(self._folder, prompts)
-        self._written: dict[str, None] = {}
-        self._lock = threading.Lock()
-
-    def of(self, prompt: Prompt) -> Golden:
-        return self._goldens[prompt.name][1] or Golden()
-
-    def save(self, prompt: Prompt, replies: dict[tuple[str, str], GoldenReply]) -> None:
-        with self._lock:
-            path, old = self._goldens[prompt.name]
-            new = repinned(prompt, old or Golden(), replies)
-            if new != old:
-                write_golden(self._folder, path, new)
-                self._goldens[prompt.name] = path, new
-                self._written[path] = None
-
-    @property
-    def notes(self) -> list[str]:
-        paths = sorted(self._written)
-        more = f" and {len(paths) - 5:,} more" if len(paths) > 5 else ""
-        return [f"wrote {', '.join(paths[:5])}{more}; review and commit" if paths else "no golden changed"]
 
 
 def record(project: Project, selection: Selection, progress: Progress, *, everything: bool = False) -> Report:

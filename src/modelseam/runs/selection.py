@@ -79,8 +79,6 @@ def at(finding: Finding, contract: Contract, path: KeyPath) -> Finding:
 
 def sample_of(attempt: Attempt, findings: tuple[Finding, ...]) -> Sample:
     call, judged = attempt.call, attempt.judged
-    if judged.valid and len(findings) > 1:
-        findings = tuple(sorted(findings, key=lambda finding: not finding.fails))
     accepted = judged.accepted
     return Sample(
         call.prompt.name,

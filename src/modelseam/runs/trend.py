@@ -13,6 +13,7 @@ from modelseam.edges.github.context import in_actions
 from modelseam.edges.store import Store, StoreError
 from modelseam.records.calls import Finding
 from modelseam.records.contract import Call
+from modelseam.records.errors import some_of
 from modelseam.records.history import Observation, RunTotals
 from modelseam.records.report import Report, Sample
 from modelseam.runs.selection import at
@@ -70,8 +71,7 @@ class History:
             changes += [_change(earlier[-1], totals[-1])] if earlier else []
             new += [] if earlier else [endpoint]
         if new:
-            which = ", ".join(new[:5]) + ", …" * (len(new) > 5)
-            self._notes.append(f"no history for {which}: this is the first run, or the history was lost")
+            self._notes.append(f"no history for {some_of(new)}: this is the first run, or the history was lost")
         if self._source == "probe":  # a gate's own run is no evidence that the nightly job is alive
             store.add_runs(totals)
         return report._replace(findings=findings, changes=changes, trend=trend)
@@ -85,8 +85,7 @@ class History:
                 runs.setdefault(prompt, {}).setdefault(row.run_id, []).append(row)
         runs = {prompt: by_run for prompt, by_run in sorted(runs.items()) if self.run_id in by_run}
         if fresh := [prompt for prompt, by_run in runs.items() if len(by_run) == 1]:
-            which = ", ".join(fresh[:5]) + ", …" * (len(fresh) > 5)
-            self._notes.append(f"a new baseline starts on {endpoint} for what is new or changed: {which}")
+            self._notes.append(f"a new baseline starts on {endpoint} for what is new or changed: {some_of(fresh)}")
         for prompt, by_run in runs.items():
             for finding in drift(list(by_run.values())):
                 labelled = finding._replace(message=f"{prompt} @ {endpoint}: {finding.message}")

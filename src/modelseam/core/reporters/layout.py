@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from modelseam.records.calls import Finding
 from modelseam.records.durations import show_duration
+from modelseam.records.errors import some_of
 from modelseam.records.release import MAJOR_TAG, REPOSITORY
 from modelseam.records.report import Report
 from modelseam.records.signals import Action, Signal
@@ -125,7 +126,7 @@ def tables(report: Report) -> list[Table]:
                 f"{drill.prompt} @ {drill.endpoint}"
             )
         everyone = len({drill[:2] for drill in report.drills})
-        drills = [(*key[:2], _some(who, everyone), key[2]) for key, who in alike.items()]
+        drills = [(*key[:2], "all" if len(who) == everyone else some_of(who, 2), key[2]) for key, who in alike.items()]
         found.append(Table(("Fault", "Signal", "Prompts", "The policy"), drills, names=3))
     return found
 
@@ -135,9 +136,3 @@ def accepted_table(report: Report) -> Table:
     counts = Counter((s.prompt, s.prompt_sha[:12], s.endpoint, s.model_id) for s in report.results if s.accepted)
     rows = [(*names, f"{count:,}") for names, count in counts.items()]
     return Table(("Prompt", "sha256", "Endpoint", "Model", "Cases accepted"), rows, names=4)
-
-
-def _some(names: list[str], everyone: int) -> str:
-    if len(names) == everyone:
-        return "all"
-    return ", ".join(names[:2]) + (f" and {len(names) - 2} more" if len(names) > 2 else "")

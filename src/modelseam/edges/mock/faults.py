@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from modelseam.edges.mock import damage
-from modelseam.edges.mock.damage import Damage, Scene
+from modelseam.edges.mock import bad_answers as answers
+from modelseam.edges.mock import bad_replies as replies
+from modelseam.edges.mock.scene import Damage, Scene, wants_json
 from modelseam.edges.mock.server import Outgoing
 from modelseam.records.errors import ConfigError, suggest
 from modelseam.records.signals import Signal
@@ -27,8 +28,7 @@ def _stay_silent(scene: Scene) -> Outgoing:
 
 def _first_broken(scene: Scene) -> Outgoing:
     """Spoils any prompt, in a way that the library's repair can mend."""
-    wants_json = scene.prompt.schema or scene.prompt.tool
-    return damage.rewritten_json(damage.cut_json)(scene) if wants_json else damage.empty_output(scene)
+    return answers.rewritten_json(answers.cut_json)(scene) if wants_json(scene) else answers.empty_output(scene)
 
 
 _BRIEF_WAIT = {"retry-after-ms": "20", "retry-after": "1"}
@@ -36,42 +36,42 @@ _ROWS: list[tuple[str, Signal, str, Damage]] = [
     ("unreachable", Signal.UNREACHABLE, "nothing listens on the port", _hang_up),
     ("timeout", Signal.TIMEOUT, "the server never answers", _stay_silent),
     ("hang-up", Signal.INCOMPLETE, "the connection closes with no reply", _hang_up),
-    ("cut", Signal.INCOMPLETE, "the connection closes in mid-reply", damage.cut),
-    ("unfinished-stream", Signal.INCOMPLETE, "a stream ends cleanly, but early", damage.unfinished_stream),
-    ("redirect", Signal.REDIRECT, "a 307", damage.redirect),
-    ("too-large", Signal.TOO_LARGE, "a small gzip that inflates past `body_bytes`", damage.too_large),
-    ("slow", Signal.SLOW, "a good reply, just past the latency limit", damage.slow),
-    ("content-type", Signal.CONTENT_TYPE, "a good reply as text/plain", damage.wrong_content_type),
-    ("rate-limit", Signal.RATE_LIMIT, "a 429 that names a wait", damage.refusal("rate_limit", **_BRIEF_WAIT)),
-    ("rate-limit-no-wait", Signal.RATE_LIMIT_NO_RETRY_AFTER, "a 429 that names none", damage.refusal("rate_limit")),
-    ("quota", Signal.QUOTA, "out of credit, in the API's own form", damage.refusal("quota")),
-    ("server-error", Signal.SERVER, "a 500", damage.refusal("server")),
-    ("bad-gateway", Signal.SERVER, "a 502 with an HTML page", damage.bad_gateway),
-    ("error-in-200", Signal.SERVER, "an error inside a 200, or in mid-stream", damage.error_in_200),
-    ("auth", Signal.AUTH, "the key is refused", damage.refusal("auth")),
-    ("model-not-found", Signal.MODEL_NOT_FOUND, "the model is unknown", damage.refusal("model_not_found")),
-    ("bad-request", Signal.BAD_REQUEST, "a 400", damage.refusal("bad_request")),
-    ("empty-body", Signal.BODY_EMPTY, "a 200 with no body", damage.empty_body),
-    ("html", Signal.BODY_HTML, "a 200 with an HTML page", damage.html),
-    ("cut-body", Signal.BODY_NOT_JSON, "a body, or one event, that stops short", damage.cut_body),
-    ("renamed-body-field", Signal.BODY_MISSING_FIELD, "the answer under another key", damage.renamed_body_field),
-    ("wrong-body-type", Signal.BODY_WRONG_TYPE, "the answer's key with another type", damage.wrong_body_type),
-    ("truncated", Signal.TRUNCATED, "valid text that hit the token limit", damage.ending("length")),
-    ("refused", Signal.REFUSED, "valid text that a filter stopped", damage.ending("refusal")),
-    ("empty", Signal.EMPTY, "an answer with no text", damage.empty_output),
-    ("no-tool-call", Signal.NO_TOOL_CALL, "text in place of the tool call", damage.no_tool_call),
-    ("too-long", Signal.TOO_LONG, "an answer past `output_chars`", damage.too_long),
-    ("fenced", Signal.WRAPPED, "JSON in a Markdown fence", damage.fenced),
-    ("prose", Signal.WRAPPED, "JSON among friendly words", damage.prose),
-    ("cut-json", Signal.NOT_JSON, "JSON that stops short", damage.rewritten_json(damage.cut_json)),
-    ("missing-field", Signal.MISSING_FIELD, "a required field renamed", damage.schema_breach(Signal.MISSING_FIELD)),
-    ("wrong-type", Signal.WRONG_TYPE, "a field of another type", damage.schema_breach(Signal.WRONG_TYPE)),
-    ("invalid", Signal.INVALID, "a value out of bounds", damage.schema_breach(Signal.INVALID)),
-    ("no-usage", Signal.USAGE_MISSING, "no token counts", damage.no_usage),
-    ("unchecked-usage", Signal.USAGE_UNCHECKED, "no token counts, under a limit", damage.unchecked_usage),
-    ("invalid-usage", Signal.USAGE_INVALID, "negative token counts", damage.invalid_usage),
-    ("over-limit", Signal.USAGE_OVER_LIMIT, "one token past `total_tokens`", damage.usage_over_limit),
-    ("swapped-model", Signal.MODEL_UNEXPECTED, "another model's name", damage.swapped_model),
+    ("cut", Signal.INCOMPLETE, "the connection closes in mid-reply", replies.cut),
+    ("unfinished-stream", Signal.INCOMPLETE, "a stream ends cleanly, but early", replies.unfinished_stream),
+    ("redirect", Signal.REDIRECT, "a 307", replies.redirect),
+    ("too-large", Signal.TOO_LARGE, "a small gzip that inflates past `body_bytes`", replies.too_large),
+    ("slow", Signal.SLOW, "a good reply, just past the latency limit", replies.slow),
+    ("content-type", Signal.CONTENT_TYPE, "a good reply as text/plain", replies.wrong_content_type),
+    ("rate-limit", Signal.RATE_LIMIT, "a 429 that names a wait", replies.refusal("rate_limit", **_BRIEF_WAIT)),
+    ("rate-limit-no-wait", Signal.RATE_LIMIT_NO_RETRY_AFTER, "a 429 that names none", replies.refusal("rate_limit")),
+    ("quota", Signal.QUOTA, "out of credit, in the API's own form", replies.refusal("quota")),
+    ("server-error", Signal.SERVER, "a 500", replies.refusal("server")),
+    ("bad-gateway", Signal.SERVER, "a 502 with an HTML page", replies.bad_gateway),
+    ("error-in-200", Signal.SERVER, "an error inside a 200, or in mid-stream", replies.error_in_200),
+    ("auth", Signal.AUTH, "the key is refused", replies.refusal("auth")),
+    ("model-not-found", Signal.MODEL_NOT_FOUND, "the model is unknown", replies.refusal("model_not_found")),
+    ("bad-request", Signal.BAD_REQUEST, "a 400", replies.refusal("bad_request")),
+    ("empty-body", Signal.BODY_EMPTY, "a 200 with no body", replies.empty_body),
+    ("html", Signal.BODY_HTML, "a 200 with an HTML page", replies.html),
+    ("cut-body", Signal.BODY_NOT_JSON, "a body, or one event, that stops short", replies.cut_body),
+    ("renamed-body-field", Signal.BODY_MISSING_FIELD, "the answer under another key", replies.renamed_body_field),
+    ("wrong-body-type", Signal.BODY_WRONG_TYPE, "the answer's key with another type", replies.wrong_body_type),
+    ("truncated", Signal.TRUNCATED, "valid text that hit the token limit", answers.ending("length")),
+    ("refused", Signal.REFUSED, "valid text that a filter stopped", answers.ending("refusal")),
+    ("empty", Signal.EMPTY, "an answer with no text", answers.empty_output),
+    ("no-tool-call", Signal.NO_TOOL_CALL, "text in place of the tool call", answers.no_tool_call),
+    ("too-long", Signal.TOO_LONG, "an answer past `output_chars`", answers.too_long),
+    ("fenced", Signal.WRAPPED, "JSON in a Markdown fence", answers.fenced),
+    ("prose", Signal.WRAPPED, "JSON among friendly words", answers.prose),
+    ("cut-json", Signal.NOT_JSON, "JSON that stops short", answers.rewritten_json(answers.cut_json)),
+    ("missing-field", Signal.MISSING_FIELD, "a required field renamed", answers.schema_breach(Signal.MISSING_FIELD)),
+    ("wrong-type", Signal.WRONG_TYPE, "a field of another type", answers.schema_breach(Signal.WRONG_TYPE)),
+    ("invalid", Signal.INVALID, "a value out of bounds", answers.schema_breach(Signal.INVALID)),
+    ("no-usage", Signal.USAGE_MISSING, "no token counts", replies.no_usage),
+    ("unchecked-usage", Signal.USAGE_UNCHECKED, "no token counts, under a limit", replies.unchecked_usage),
+    ("invalid-usage", Signal.USAGE_INVALID, "negative token counts", replies.invalid_usage),
+    ("over-limit", Signal.USAGE_OVER_LIMIT, "one token past `total_tokens`", replies.usage_over_limit),
+    ("swapped-model", Signal.MODEL_UNEXPECTED, "another model's name", replies.swapped_model),
     ("flaky", Signal.NOT_JSON, "cut-off JSON (or no text) once, then good replies", _first_broken),
 ]  # fmt: skip
 FAULTS = {row[0]: MockFault(*row) for row in _ROWS}

@@ -129,7 +129,7 @@ class Mock:
     def _spoiled(
         self, fault: "MockFault", voice: Voice, asked: Asked, speech: Speech, pinned: Pinned
     ) -> Outgoing | None:
-        from modelseam.edges.mock.damage import DoesNotApply, Scene
+        from modelseam.edges.mock.scene import DoesNotApply, Scene
 
         try:
             reply = fault.spoil(Scene(voice, asked, speech, pinned.call.prompt))

@@ -39,7 +39,7 @@ class Transport:
         *,
         headers: Mapping[str, str],
         cancel: Cancel | None = None,
-        on_bytes: Callable[[int], None] | None = None,
+        on_bytes: Callable[[int], object] | None = None,
     ) -> Reply:
         # Keyed by process, since a forked child must not share its parent's sockets.
         idle = self._idle.setdefault((target.route, os.getpid()), [])
@@ -72,7 +72,7 @@ class Transport:
 
 
 class _Exchange:
-    def __init__(self, limits: Limits, on_bytes: Callable[[int], None] | None) -> None:
+    def __init__(self, limits: Limits, on_bytes: Callable[[int], object] | None) -> None:
         self.limits, self._on_bytes = limits, on_bytes
         self.started = time.perf_counter()
         self.status, self.size, self.finished = 0, 0, False

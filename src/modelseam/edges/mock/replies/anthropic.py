@@ -1,6 +1,7 @@
 """The mock as Anthropic Messages."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 from modelseam.edges.mock.replies.base import (
     STATUSES,
@@ -30,7 +31,7 @@ _ERROR_TYPES = {
 class AnthropicVoice(Voice):
     path_ending = "/v1/messages"
     answer_key = "content"
-    endings = {"stop": "end_turn", "length": "max_tokens", "refusal": "refusal"}  # noqa: RUF012
+    endings: ClassVar = {"stop": "end_turn", "length": "max_tokens", "refusal": "refusal"}
 
     def read(self, body: Json, path: str) -> Asked:
         return Asked(

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from modelseam.edges.mock.server import Outgoing
 from modelseam.records.calls import Message
@@ -37,7 +37,7 @@ class Voice:
     path_ending = ""
     stream_type = "text/event-stream"
     answer_key = ""
-    endings: dict[str, str]  # this API's word for each ending that it has
+    endings: ClassVar[dict[str, str]]  # this API's word for each ending that it has
 
     def serves(self, path: str) -> bool:
         return path.endswith(self.path_ending)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from modelseam.edges.mock.replies.base import STATUSES, Asked, Json, Speech, Voice, chat_messages
 from modelseam.records.calls import Message
@@ -11,7 +11,7 @@ _PLACEHOLDER = re.compile(r"\{\{\s*(prompt|messages)\s*\}\}")
 
 
 class CustomVoice(Voice):
-    endings = {"stop": ""}  # noqa: RUF012
+    endings: ClassVar = {"stop": ""}
 
     def __init__(self, request: Mapping[str, Any], reply: Mapping[str, str]) -> None:
         self._request, self.paths = request, reply

@@ -1,6 +1,7 @@
 """The mock as Gemini generateContent."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 from urllib.parse import unquote
 
 from modelseam.edges.mock.replies.base import (
@@ -31,7 +32,7 @@ _ERRORS: dict[str, tuple[int, str, list[Json]]] = {
 
 class GeminiVoice(Voice):
     answer_key = "candidates"
-    endings = {"stop": "STOP", "length": "MAX_TOKENS", "refusal": "SAFETY"}  # noqa: RUF012
+    endings: ClassVar = {"stop": "STOP", "length": "MAX_TOKENS", "refusal": "SAFETY"}
 
     def serves(self, path: str) -> bool:
         return path.endswith((":generateContent", ":streamGenerateContent"))

@@ -1,6 +1,7 @@
 """The mock as Ollama's /api/chat."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 from modelseam.edges.mock.replies.base import (
     STATUSES,
@@ -21,7 +22,7 @@ class OllamaVoice(Voice):
     path_ending = "/api/chat"
     stream_type = "application/x-ndjson"
     answer_key = "message"
-    endings = {"stop": "stop", "length": "length"}  # noqa: RUF012
+    endings: ClassVar = {"stop": "stop", "length": "length"}
 
     def read(self, body: Json, path: str) -> Asked:
         tools = tuple(tool.get("function", {}).get("name") for tool in body.get("tools") or ())

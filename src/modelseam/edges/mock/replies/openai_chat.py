@@ -1,6 +1,7 @@
 """The mock as OpenAI chat completions."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 from modelseam.edges.mock.replies.base import (
     CREATED,
@@ -34,7 +35,7 @@ def openai_error(cause: str, message: str) -> tuple[int, Json]:
 class ChatVoice(Voice):
     path_ending = "/chat/completions"
     answer_key = "choices"
-    endings = {"stop": "stop", "length": "length", "refusal": "content_filter"}  # noqa: RUF012
+    endings: ClassVar = {"stop": "stop", "length": "length", "refusal": "content_filter"}
 
     def read(self, body: Json, path: str) -> Asked:
         choice = body.get("tool_choice")

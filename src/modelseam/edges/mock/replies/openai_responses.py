@@ -1,6 +1,7 @@
 """The mock as OpenAI Responses."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 from modelseam.edges.mock.replies.base import (
     CREATED,
@@ -20,7 +21,7 @@ from modelseam.edges.mock.replies.openai_chat import openai_error
 class ResponsesVoice(Voice):
     path_ending = "/responses"
     answer_key = "output"
-    endings = {"stop": "", "length": "max_output_tokens", "refusal": "content_filter"}  # noqa: RUF012
+    endings: ClassVar = {"stop": "", "length": "max_output_tokens", "refusal": "content_filter"}
 
     def read(self, body: Json, path: str) -> Asked:
         given, choice = body["input"], body.get("tool_choice")

@@ -1,0 +1,46 @@
+"""Updates goldens, for `record` and `pin`."""
+
+import threading
+import time
+
+from modelseam.core.calls import request_sha
+from modelseam.core.pins import repinned
+from modelseam.edges.config.goldens import read_goldens, write_golden
+from modelseam.edges.config.project import Project
+from modelseam.records.calls import Usage
+from modelseam.records.contract import Call, Prompt
+from modelseam.records.errors import some_of
+from modelseam.records.goldens import Golden, GoldenReply
+
+
+def golden_reply(call: Call, text: str, source: str, model_id: str, usage: Usage | None = None) -> GoldenReply:
+    return GoldenReply(
+        text, source, model_id, usage, time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), request_sha(call)
+    )
+
+
+class GoldenFiles:
+    """The goldens of some prompts. A file is written only when it would change."""
+
+    def __init__(self, project: Project, prompts: list[Prompt]) -> None:
+        self._folder = project.files.folder
+        self._goldens = read_goldens(self._folder, prompts)
+        self._written: dict[str, None] = {}
+        self._lock = threading.Lock()
+
+    def of(self, prompt: Prompt) -> Golden:
+        return self._goldens[prompt.name][1] or Golden()
+
+    def save(self, prompt: Prompt, replies: dict[tuple[str, str], GoldenReply]) -> None:
+        with self._lock:
+            path, old = self._goldens[prompt.name]
+            new = repinned(prompt, old or Golden(), replies)
+            if new != old:
+                write_golden(self._folder, path, new)
+                self._goldens[prompt.name] = path, new
+                self._written[path] = None
+
+    @property
+    def notes(self) -> list[str]:
+        paths = sorted(self._written)
+        return [f"wrote {some_of(paths)}; review and commit" if paths else "no golden changed"]
