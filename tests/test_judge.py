@@ -225,6 +225,10 @@ def test_tool_arguments_sent_as_an_object_are_held_to_strict_json(arguments):
         ("meta-llama/llama-3.3-70b-instruct:free", "meta-llama/Llama-3.3-70B-Instruct", True),
         ("models/gemini-2.0-flash", "gemini-2.0-flash-001", True),
         ("smollm2", "smollm2:latest", True),
+        ("claude-sonnet-4-0", "claude-sonnet-4-20250514", True),
+        ("openai/gpt-oss-120b:groq", "openai/gpt-oss-120b", True),
+        ("us.anthropic.claude-haiku-4-5-20251001-v1:0", "claude-haiku-4-5-20251001", True),
+        ("deepseek-r1-0528", "deepseek-r1", False),
         ("gpt-4o", "gpt-4o-mini", False),
         ("gpt-4o", "gpt-4o-mini-2024-07-18", False),
         ("gpt-4o-2024-08-06", "gpt-4o-2024-11-20", False),
@@ -235,3 +239,36 @@ def test_tool_arguments_sent_as_an_object_are_held_to_strict_json(arguments):
 )
 def test_a_snapshot_is_not_another_model(requested, reported, same):
     assert same_model(requested, reported) is same
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "signal"),
+    [
+        (200, chat_body(finish="function_call_filter: MALFORMED_FUNCTION_CALL"), "output.no_tool_call"),
+        (200, {"choices": [chat_body()["choices"][0] | {"native_finish_reason": "network_error"}]}, "error.server"),
+        (200, chat_body(success=False), "error.server"),
+        (200, {"error": "Unexpected endpoint or method."}, "error.bad_request"),
+        (400, {"errors": [{"message": "No such model x"}]}, "error.model_not_found"),
+        (400, {"error": {"message": "Output blocked by content filtering policy"}}, "output.refused"),
+        (400, {"error": {"message": "max_tokens or model output limit was reached"}}, "output.truncated"),
+        (403, {"error": "Your team doesn't have any credits yet"}, "error.quota"),
+        (404, {"error": {"message": "No endpoints found for a/b."}}, "error.model_not_found"),
+        (404, {"error": {"message": "No endpoints found that support tool use."}}, "error.bad_request"),
+        (429, {"error": "Too Many Requests", "message": "Daily quota exceeded"}, "error.quota"),
+        (429, {"error": "slow down", "retry_after": 3}, "error.rate_limit"),
+        (429, {"error": {"message": "Please try again in 2 minutes"}}, "error.rate_limit"),
+        (429, {"error": {"metadata": {"raw": '{"error": {"code": "insufficient_quota"}}'}}}, "error.quota"),
+    ],
+    ids=lambda value: str(value)[-40:],
+)
+def test_what_gateways_make_of_errors(status, body, signal):
+    assert signals(judged(body, status=status)) == [signal]
+
+
+@pytest.mark.parametrize(
+    ("finish", "schema", "cut"), [(None, None, True), ("stop", None, False), (None, {"type": "object"}, False)]
+)
+def test_at_the_token_limit_only_an_unproven_answer_was_cut(finish, schema, cut):
+    assert (
+        signals(judged(chat_body(finish=finish), schema=schema, params={"max_tokens": 9})) == ["output.truncated"] * cut
+    )

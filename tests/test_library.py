@@ -211,7 +211,7 @@ def test_many_async_calls_are_in_flight_at_once(repo, server):
         (lambda seam: seam.ask("anser"), 'did you mean "answer"'),
         (lambda seam: seam.ask("answer"), 'needs the var "question"'),
         (lambda seam: seam.stream("answer", VARS | {"x": 1}), 'does not use the var "x"'),
-        (lambda seam: seam.ask("answer", "text"), "must be a mapping"),
+        (lambda seam: seam.ask("answer", "text"), "must be a Mapping"),
         (lambda seam: seam.accept(seam.render("answer", VARS), object()), "cannot read a object"),
         (lambda seam: modelseam.load(keys={"mian": "k"}), 'did you mean "main"'),
         (lambda seam: modelseam.load(keys={"main": lambda: 1 / 0}).ask("answer", VARS), "ZeroDivisionError"),
@@ -283,3 +283,24 @@ def test_accept(repo, server):
     assert signals(seam.accept_text(request, GOOD, model_id="other")) == ["model.unexpected"]
     assert seam.accept_text(request, None).signal == "output.empty"
     assert json.loads(repo.run("history").out)["prompts"][0]["attempts"] == 9
+
+
+@pytest.mark.parametrize("source", ["header", "function"])
+def test_accept_redacts_every_key_that_the_contract_knows(repo, source):
+    repo.contract(
+        main={"key_env": None, "headers": {"Authorization": "Bearer ${DEMO_KEY}"} if source == "header" else None}
+    )
+    with modelseam.load(keys={"main": lambda: KEY} if source == "function" else None) as seam:
+        assert "[redacted]" in seam.accept(seam.render("answer", VARS), {"error": f"bad {KEY}"}).message
+    assert KEY.encode() not in repo.everything_written()
+
+
+def test_a_key_of_none_is_a_mistake(repo):
+    repo.contract()
+    with pytest.raises(ConfigError, match="is empty"):
+        modelseam.load(keys={"main": None}).ask("answer", VARS)
+
+
+def test_a_requests_params_are_the_rest_of_the_pinned_request(repo):
+    repo.contract(main={"params": {"seed": 1}, "stream": True}, answer={"tool": "report"})
+    assert modelseam.load().render("answer", VARS).params.keys() == {"seed", "tools", "tool_choice"}

@@ -259,3 +259,16 @@ def test_the_pytest_fixture_fails_a_test_that_sends_an_unpinned_prompt(repo):
     assert "ERROR test_app.py::test_other" in ran.stdout
     assert "2 passed, 1 error" in ran.stdout
     assert "mock.unmatched" in ran.stdout
+
+
+def test_a_prompt_that_is_only_a_placeholder_hides_no_edit(repo):
+    repo.write("prompts/chat.txt", "{{ question }}")
+    repo.contract(prompts={"chat": {"cases": {"c": {"vars": VARS}}}}).pin().pin("hello", "chat")
+    with opened() as mock:
+        assert [post(mock, text).status_code for text in ("Any words", SENT.replace("Answer", "Reply"))] == [200, 400]
+
+
+def test_a_run_that_proves_nothing_does_not_pass(repo):
+    assert repo.contract().pin().run("drill", "--fault", "too-long", "--", sys.executable, "-c", ASK).status == 2
+    repo.contract(answer={"schema": SCHEMA | {"minProperties": 3}})
+    assert repo.run("mock", "--", sys.executable, "-c", ASK).signals == ["output.invalid"]

@@ -324,3 +324,59 @@ def test_init_adopts_prompts(repo, server):
 def test_a_written_golden_says_nothing_about_which_model_answers(repo):
     repo.contract(main={"model": "my-deployment", "expect_model": "gpt-4o-*"}).pin()
     assert repo.run("check").report["verdict"] == "pass"
+
+
+def test_a_renamed_case_keeps_its_reply_until_it_has_a_new_one(repo, server):
+    repo.contract().run("record")
+    before = repo.read(GOLDEN)
+    repo.contract(answer={"cases": {"renamed": {"vars": VARS}}})
+    server.will(error(500), chat())
+    assert [repo.run("pin", "answer", "--keep-replies").status, repo.run("record").status] == [1, 3]
+    assert repo.read(GOLDEN) == before
+    assert "answer / sum @ main" in repo.run("record").report["notes"][1]
+    assert repo.run("check").report["verdict"] == "pass"
+
+
+def test_record_mends_a_golden_that_has_no_usage_for_a_new_limit(repo, server):
+    server.will(chat(tokens=None), chat())
+    repo.contract().run("record")
+    assert repo.contract(limits={"total_tokens": 99}).run("check").signals == ["usage.unchecked"]
+    assert [repo.run(command).report["verdict"] for command in ("record", "check")] == ["pass", "pass"]
+
+
+def test_an_ordinary_setting_from_the_environment_is_not_cut_out_of_a_golden(repo, server, monkeypatch):
+    monkeypatch.setenv("CACHE", "true")
+    monkeypatch.setenv("DEPLOYMENT", "gpt-4o-mini")
+    server.will(chat(json.dumps(VALUE | {"sure": True}), model="gpt-4o-mini-2024-07-18"))
+    repo.contract(main={"model": "gpt-4o-mini", "headers": {"x-cache": "${CACHE}", "x-to": "${DEPLOYMENT}"}})
+    assert [repo.run(command).report["verdict"] for command in ("record", "check")] == ["pass", "pass"]
+
+
+@pytest.mark.parametrize(
+    ("ignore", "file", "listed"),
+    [
+        ("prompts/*.md", "a.md", True),
+        ("prompts/*.md", "deep/a.md", False),
+        ("prompts/**/*.md", "a.md", True),
+        ("*.md", "deep/a.md", True),
+        ("prompts/deep/", "deep/a.md", True),
+        ("none", "readme_writer.txt", False),
+    ],
+)
+def test_ignore_globs(repo, ignore, file, listed):
+    repo.contract(ignore=[ignore]).pin().write(f"prompts/{file}", "x")
+    assert repo.run("check").signals == ["prompt.unlisted"] * (not listed)
+
+
+def test_init_writes_nothing_when_an_option_is_the_key_itself(repo):
+    ran = repo.text("init", "--key-env", "sk-proj-abc123")
+    assert (ran.status, repo.everything_written(), "abc123" in ran.out + ran.err) == (2, b"", False)
+
+
+def test_init_stubs_vars_that_the_logic_can_use(repo):
+    repo.write(
+        "prompts/a.txt", "{% for k, v in d.items() %}{% endfor %}{% if n > 3 %}{% endif %}{{ a.b.c }}{{ range }}"
+    )
+    repo.text("init", "--policy", "ci/strict.yml")
+    assert "TODOTODO" in repo.text("render", "a").out
+    assert 'policy: "ci/strict.yml"' in repo.read(".github/workflows/modelseam.yml")

@@ -249,3 +249,33 @@ def test_the_gate_wants_recent_nightly_runs_of_todays_requests(repo, server):
         database.execute("UPDATE runs SET created_at = datetime(created_at, '-8 days')")
     stopped = repo.pin().run("gate")
     assert (stopped.status, "the last probe ran 8d ago" in stopped.out) == (1, True)
+
+
+@pytest.mark.parametrize("rules", [{"confirm": 1}, {"repair": True}])
+def test_an_outage_on_the_second_try_does_not_hide_a_broken_contract(repo, server, rules):
+    server.will(chat("{}"), error(503))
+    ran = repo.contract().policy(probe=rules, signals={"error.server": "open"}).run("probe")
+    assert (ran.status, "output.missing_field" in ran.signals) == (1, True)
+
+
+def test_a_quota_is_not_tolerated_when_it_leaves_a_prompt_untried(repo, server):
+    repo.write("prompts/other.txt", "hi")
+    repo.contract(answer={"cases": {name: {"vars": {"question": name}} for name in "ab"}}, prompts={"other": {}})
+    server.will(chat(), error(402))
+    assert repo.policy(probe={"min_pass_rate": 0.5}).run("probe").status == 3
+
+
+def test_the_gate_counts_what_a_stopped_night_never_sent(repo, server):
+    repo.contract().pin().policy(probe={"samples": 50}, gate={}).run("probe")
+    server.will(error(402), error(402), chat())
+    repo.run("probe"), repo.run("probe")
+    assert "passed 50 of 150 samples" in repo.run("gate").out
+
+
+def test_one_endpoints_answer_is_not_anothers_stale_answer(repo, server, serve):
+    down = serve()
+    down.will(error(500))
+    repo.contract(
+        endpoints={"b": repo.endpoint(url=down.url)}, answer={"endpoint": ["main", "b"], "stale_max_age": "1h"}
+    )
+    assert [repo.run("probe").status for _ in range(2)] == [3, 3]

@@ -175,3 +175,37 @@ def test_an_error_event_is_named_though_the_server_then_hangs_up(repo, server):
     server.will(lambda handler: handler.wfile.write(head + b"%x\r\n%s\r\n" % (len(event), event)) and None)
     repo.contract(main={"stream": True})
     assert modelseam.load().ask("answer", {"question": "?"}).signal == "error.quota"
+
+
+@pytest.mark.parametrize(
+    "event", [{"x_groq": {"error": "over_capacity"}}, {"code": 500, "message": "x"}, {"detail": "x"}]
+)
+def test_an_error_of_any_shape_ends_a_stream(event):
+    assert signals(judged(sse(delta("The sea"), event, "[DONE]"), stream=True, schema=None)) == ["error.server"]
+
+
+def test_an_index_names_a_choice_only_when_several_were_asked_for():
+    body = sse(*({"choices": [{"index": n, "delta": {"content": word}}]} for n, word in enumerate("ab")), "[DONE]")
+    assert [judged(body, stream=True, schema=None, params=params).value for params in ({}, {"n": 2})] == ["ab", "a"]
+
+
+def test_a_closing_message_is_not_said_twice():
+    closing = {"choices": [{"delta": {}, "message": {"content": GOOD}, "finish_reason": "stop"}]}
+    assert [judged(sse(*events), stream=True).value for events in ([delta(GOOD), closing], [closing])] == [VALUE] * 2
+
+
+@pytest.mark.parametrize(
+    "fragments",
+    [
+        [("t", "{}"), (None, GOOD)],
+        [("t", {}), (None, GOOD[:5]), (None, GOOD[5:])],
+        [("t", GOOD[:5]), (None, GOOD[5:]), ("t", GOOD)],
+        [("t", GOOD[:5]), ("t", GOOD[5:])],
+        [("other", "{}"), ("t", GOOD)],
+    ],
+    ids=["placeholder", "object first", "sent again", "name each time", "no index"],
+)
+def test_the_ways_that_servers_stream_a_tool_call(fragments):
+    calls = [{"id": str(n), "function": {"name": name, "arguments": text}} for n, (name, text) in enumerate(fragments)]
+    body = sse(*({"choices": [{"delta": {"tool_calls": [call]}}]} for call in calls), "[DONE]")
+    assert judged(body, stream=True, tool="t").value == VALUE

@@ -114,3 +114,9 @@ def test_fitting_follows_the_logic(text, wanted):
 def test_a_word_changed_inside_a_branch_does_not_fit():
     shape = compile_template("A{% if x %} be brief{% endif %}: {{ y }}.", "jinja").shape
     assert [fits(shape, text) for text in ("A be brief: 1.", "A: 1.", "A be short: 1.")] == [True, True, False]
+
+
+def test_a_var_may_share_a_name_with_a_jinja_function_and_no_function_is_printed():
+    assert compile_template("{{ namespace | upper }}{{ range(2) | list }}", "jinja").required == {"namespace"}
+    with pytest.raises(ConfigError, match="prints a function"):
+        compile_template("{{ order.items }}", "jinja").render({"order": {"items": 1}})

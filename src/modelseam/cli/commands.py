@@ -1,5 +1,6 @@
 """Commands and their options. Each imports its run when it starts, so that none pays for the others."""
 
+import os
 import signal
 import sys
 import threading
@@ -245,4 +246,12 @@ def main(argv: list[str] | None = None) -> None:
     for name in ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ():
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is signal.SIG_DFL:
             signal.signal(getattr(signal, name), signal.default_int_handler)
-    cli.main(argv, prog_name="modelseam", windows_expand_args=False)
+    try:
+        try:
+            cli.main(argv, prog_name="modelseam", windows_expand_args=False)
+        finally:
+            sys.stdout.flush()
+    except OSError as error:  # such as a full disk under the report; status 1 would blame the endpoint
+        print(for_log(f"error: {error}"), file=sys.stderr, flush=True)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python tries the same write again as it exits
+        sys.exit(2)

@@ -16,6 +16,8 @@ from modelseam.edges.transport.targets import (
     PROMPT_HEADER,
     KeySource,
     Target,
+    environment_secrets,
+    key_from,
     live_target,
     mock_target,
     with_key,
@@ -81,13 +83,14 @@ class Client:
 
     def target(self, endpoint: Endpoint) -> Target:
         target = self._target(endpoint)
-        key = None if target.is_mock else self._keys.get(endpoint.name)
-        return target if key is None else with_key(target, endpoint, key)
+        if target.is_mock or endpoint.name not in self._keys:
+            return target
+        return with_key(target, endpoint, key_from(self._keys[endpoint.name], endpoint))
 
     def known_secrets(self, endpoint: Endpoint) -> Redactor:
         """For a reply that the caller fetched itself."""
-        given = self._keys.get(endpoint.name)
-        return Redactor([os.environ.get(endpoint.key_env or "", ""), given if isinstance(given, str) else ""])
+        given = self._keys.get(endpoint.name, "")
+        return Redactor([*environment_secrets(endpoint).secrets, key_from(given, endpoint) if given else ""])
 
     def _target(self, endpoint: Endpoint) -> Target:
         key = (endpoint.name, self._mock_url())

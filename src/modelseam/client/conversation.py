@@ -160,7 +160,7 @@ def _final_findings(attempts: Sequence[Attempt], client: Client, rules: Rules) -
 
 
 def _as_history(attempt: Attempt) -> Finding:
-    """An earlier attempt's fault. It is told, but the last attempt's decides."""
+    """An earlier attempt's fault. Bad output that was never mended still fails; what was only retried does not."""
     fault = attempt.judged.findings[0]
     message = f'attempt {attempt.number} on "{attempt.call.endpoint.name}": {fault.message}'
-    return fault._replace(message=message, action=Action.OPEN)
+    return fault._replace(message=message, action=Action.CLOSED if fault.signal.is_output else Action.OPEN)

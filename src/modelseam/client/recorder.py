@@ -1,5 +1,6 @@
 """Turns attempts into rows of the store, and finds a stale answer when one is allowed."""
 
+import re
 import time
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from modelseam.records.history import Row
 from modelseam.records.policy import Policy
 from modelseam.records.signals import Action
 
-_JUDGED_HEADERS = ("content-type", "date", "retry-after", "retry-after-ms", "cf-mitigated", "x-ms-served-model")
+_JUDGED_HEADER = re.compile("^content-type$|^date$|retry|ratelimit|mitigated|served-model")
 
 
 class Keeping(NamedTuple):
@@ -44,7 +45,8 @@ class Recorder:
     @property
     def _answer_key(self) -> str:
         # A mock's answer must never be served in a real outage.
-        return f"{'mock ' * (self._keeping.source == 'mock')}{request_sha(self._call)} {self._call.prompt.name}"
+        space = "mock" if self._keeping.source == "mock" else "live"
+        return f"{space} {request_sha(self._call)} {self._call.prompt.name}/{self._call.endpoint.name}"
 
     def record(self, attempt: Attempt, final: bool) -> int | None:
         keeping, judged, reply = self._keeping, attempt.judged, attempt.reply
@@ -102,7 +104,7 @@ class Recorder:
 def _redacted(attempt: Attempt) -> Reply | None:
     """None if a secret is spread over the events of a stream, where it cannot be cut out."""
     reply, redactor = attempt.reply, attempt.redactor
-    headers = {name: redactor.text(reply.headers[name]) for name in _JUDGED_HEADERS if name in reply.headers}
+    headers = {name: redactor.text(value) for name, value in reply.headers.items() if _JUDGED_HEADER.search(name)}
     # Latin-1 maps bytes to characters one to one, so whatever is not a secret stays as it came.
     body = redactor.text(reply.body.decode("latin-1"))
     if attempt.call.endpoint.stream and redactor.finds_pieces(body):

@@ -42,8 +42,8 @@ def check_pins(contract: Contract, prompt: Prompt, calls: Sequence[Call], golden
                 continue
             signal, problem = Signal.GOLDEN_CARRIED, "has a reply that was kept over a change"
         elif reply_key(call) in golden.replies:
-            signal, problem = Signal.GOLDEN_OUTDATED, "now sends another request: its vars, model, params or schema"
-            problem += " changed, or its pin was edited"
+            signal = Signal.GOLDEN_OUTDATED
+            problem = "has no reply since its vars, model, params, sent schema or pinned text last changed"
         else:
             signal, problem = Signal.PIN_MISSING, "has no golden reply"
         where, line = contract.locate(("prompts", prompt.name, "cases", case_name(call)))
@@ -77,12 +77,13 @@ def wanted_keys(prompt: Prompt) -> dict[tuple[str, str], None]:
     return dict.fromkeys((case.name, endpoint) for case in prompt.cases for endpoint in prompt.endpoints)
 
 
-def repinned(prompt: Prompt, golden: Golden, new: dict[tuple[str, str], GoldenReply]) -> Golden:
-    """The golden with today's pins and the new replies, in the contract's order, and with no orphans."""
+def repinned(prompt: Prompt, golden: Golden, new: dict[tuple[str, str], GoldenReply], keep_orphans: bool) -> Golden:
+    """The golden with today's pins and the new replies, in the contract's order."""
     replies = dict(golden.replies)
     for key, reply in new.items():
         # The same reply to the same request is no change, so it keeps its date.
         if key not in replies or replies[key]._replace(recorded_at=reply.recorded_at) != reply:
             replies[key] = reply
     pins = {part: Pin(file.sha256, file.text) for part, file in prompt.files.items()}
-    return Golden(pins, {key: replies[key] for key in wanted_keys(prompt) if key in replies})
+    ordered = {key: replies[key] for key in wanted_keys(prompt) if key in replies}
+    return Golden(pins, ordered | replies if keep_orphans else ordered)

@@ -17,11 +17,12 @@ def is_chance(findings: Sequence[Finding]) -> bool:
 
 def tolerate(samples: Sequence[Sample], min_pass_rate: float) -> list[Sample]:
     """Where a prompt and endpoint reach the pass rate, their chance failures only warn."""
-    good_enough = set()
-    for key, group in by_prompt_and_endpoint(samples).items():
-        accepted = sum(sample.accepted for sample in group)
-        if accepted and accepted / len(group) >= min_pass_rate:
-            good_enough.add(key)
+    groups = by_prompt_and_endpoint(samples)
+    rates = {key: sum(sample.accepted for sample in group) / len(group) for key, group in groups.items()}
+    too_low = {key for key, rate in rates.items() if not rate or rate < min_pass_rate}
+    # A skipped sample has no finding of its own, so the failure that stopped its endpoint must stand for it.
+    stopped = {s.endpoint for s in samples if s.status == "skipped" and (s.prompt, s.endpoint) in too_low}
+    good_enough = {key for key in groups.keys() - too_low if key[1] not in stopped}
     return [
         sample._replace(findings=with_action(sample.findings, Action.OPEN))
         if (sample.prompt, sample.endpoint) in good_enough and is_chance(sample.findings)

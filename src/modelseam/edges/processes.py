@@ -5,8 +5,9 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import IO
 
 from modelseam.records.errors import ConfigError
@@ -21,16 +22,37 @@ def running(
 ) -> Iterator[subprocess.Popen[bytes]]:
     """On the way out, however that comes, the program and all that it started are ended."""
     program = shutil.which(command[0]) or command[0]  # on Windows this finds npm.cmd for npm
-    try:
-        process = subprocess.Popen(
-            [program, *command[1:]], env=environ, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True
-        )
-    except OSError as error:
-        raise ConfigError(f"cannot run {command[0]}: {error.strerror}") from None
-    try:
+    with ExitStack() as cleanup:
+        with _interrupts_held_back():  # or Ctrl-C could come between starting it and knowing its id
+            try:
+                process = subprocess.Popen(
+                    [program, *command[1:]],
+                    env=environ,
+                    stdin=stdin,
+                    stdout=stdout,
+                    stderr=stderr,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise ConfigError(f"cannot run {command[0]}: {error.strerror}") from None
+            cleanup.callback(_end, process)
         yield process
+
+
+@contextmanager
+def _interrupts_held_back() -> Iterator[None]:
+    arrived: list[int] = []
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    interrupts = [s for s in signal.Signals if in_main_thread and signal.getsignal(s) is signal.default_int_handler]
+    for each in interrupts:
+        signal.signal(each, lambda number, frame: arrived.append(number))
+    try:
+        yield
     finally:
-        _end(process)
+        for each in interrupts:
+            signal.signal(each, signal.default_int_handler)
+    if arrived:
+        raise KeyboardInterrupt
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

@@ -1,8 +1,11 @@
 """What the library hands back."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any
 
+from modelseam.core.calls import request_body
+from modelseam.core.dialects import DIALECTS
 from modelseam.records.calls import Finding, Usage
 from modelseam.records.contract import Call
 from modelseam.records.signals import Signal
@@ -70,7 +73,10 @@ class Request:
 
     @property
     def params(self) -> dict[str, Any]:
-        return {key: value for key, value in self.call.params.items() if value is not None}
+        """The rest of the pinned request: the contract's params, and any tool or schema, in the API's spelling."""
+        bare = self.call._replace(messages=(), endpoint=self.call.endpoint._replace(stream=False))
+        given_apart = ("model", "stream", DIALECTS[bare.endpoint.api].input_key)
+        return {key: value for key, value in json.loads(request_body(bare)).items() if key not in given_apart}
 
     def __repr__(self) -> str:
         return f"Request(prompt={self.call.prompt.name!r}, prompt_sha={self.prompt_sha!r})"

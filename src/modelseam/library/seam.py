@@ -5,7 +5,7 @@ import time
 import weakref
 from collections.abc import AsyncGenerator, Callable, Generator, Mapping
 from contextlib import aclosing
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from modelseam.client.client import Attempt, Client, assess, mock_url_from_environment
 from modelseam.client.conversation import Conversation, Rules, converse
@@ -36,6 +36,7 @@ def load(contract: Place = None, *, policy: Place = None, keys: Mapping[str, Key
     """
     paths = [None if place is None else os.fspath(place) for place in (contract, policy)]
     project = read_project(find_files(paths[0], paths[1], os.environ, confined=False), with_cases=False)
+    _expect("keys", keys, Mapping | None)
     for name in set(keys or ()) - project.contract.endpoints.keys():
         raise ConfigError(f'`keys` names no endpoint "{name}"; {suggest(name, project.contract.endpoints)}')
     return Seam(project, keys)
@@ -54,8 +55,7 @@ class Seam:
         """The pinned prompt with its vars filled in. `endpoint` picks among those that the prompt names."""
         if prompt not in self._contract.prompts:
             raise ConfigError(f'there is no prompt "{prompt}"; {suggest(str(prompt), self._contract.prompts)}')
-        if not isinstance(vars, Mapping | None):
-            raise ConfigError(f"the vars must be a mapping, not {type(vars).__name__}")
+        _expect("vars", vars, Mapping | None)
         found = self._contract.prompts[prompt]
         if endpoint is not None and endpoint not in found.endpoints:
             raise ConfigError(f'prompt "{prompt}" names no endpoint "{endpoint}"; {suggest(endpoint, found.endpoints)}')
@@ -89,14 +89,16 @@ class Seam:
 
     def accept(self, request: Request, response: Any) -> Outcome:
         """Judges what your own SDK call returned, or the HTTP error that it raised."""
+        _expect("request", request, Request)
         reply, endpoint = as_reply(response, request.call.endpoint)
         call = request.call._replace(endpoint=endpoint)
         return self._conclude(call, reply, judge_reply(reply, call))
 
     def accept_text(self, request: Request, text: str | None, *, model_id: str | None = None) -> Outcome:
         """Judges the output alone, so it cannot see a cut or filtered reply, or the usage."""
-        if not isinstance(text, str | None):
-            raise ConfigError(f"accept_text takes the reply's text, not {type(text).__name__}; see `accept`")
+        _expect("request", request, Request)
+        _expect("text", text, str | None)
+        _expect("model_id", model_id, str | None)
         return self._conclude(request.call, Reply(), judge_text(text or "", request.call, model_id))
 
     def close(self) -> None:
@@ -127,6 +129,7 @@ class Seam:
         cancel: Cancel | None = None,
         emit: Callable[[Status], object] | None = None,
     ) -> Outcome:
+        _expect("ledger", ledger, Ledger | None)
         endpoints = self._contract.with_fallbacks(call.endpoint.name)
         self._client.prepare(endpoints)  # a fallback's missing key must not wait for an outage to show
         recorder = self._recorder(call, cancel)
@@ -168,6 +171,12 @@ class Seam:
         usage = Usage(row.input_tokens, row.output_tokens, row.total_tokens) if row.total_tokens else None
         provenance = (row.model_id, row.prompt_sha, row.attempt, row.endpoint, row.created_at)
         return Result(stale.judged.value, *provenance, tuple(findings), True, usage, row.latency_ms, stale.row_id)
+
+
+def _expect(name: str, value: object, kind: Any) -> None:
+    if not isinstance(value, kind):
+        wanted = (get_args(kind) or [kind])[0].__name__
+        raise ConfigError(f"`{name}` must be a {wanted}, not {type(value).__name__}")
 
 
 def _result(attempt: Attempt, findings: tuple[Finding, ...], row_id: int | None) -> Result:

@@ -67,3 +67,13 @@ class Tally(NamedTuple):
     attempts: int
     latency_ms: float | None
     tokens: int | None
+
+
+class NightlySamples(NamedTuple):
+    """One request's samples in one probe."""
+
+    run_id: str
+    request_sha: str
+    planned_in_run: int  # for the endpoint, over all requests
+    samples: int
+    accepted: int

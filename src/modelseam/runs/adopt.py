@@ -5,7 +5,7 @@ import re
 from typing import Any, NamedTuple
 
 from modelseam.core.calls import sha256
-from modelseam.edges.config.folder import Folder
+from modelseam.edges.config.folder import Folder, is_readme
 from modelseam.edges.config.goldens import GOLDEN_ENDINGS
 from modelseam.edges.config.prompts import read_templates
 from modelseam.edges.config.yaml_writer import write_yaml
@@ -32,7 +32,7 @@ def adopt(folder: Folder) -> Adopted:
     prompts: dict[str, dict[str, Any]] = {}
     ignored, to_do = [], []
     for path in folder.walk("prompts"):
-        if path.endswith(GOLDEN_ENDINGS) or posixpath.basename(path).lower().startswith("readme"):
+        if path.endswith(GOLDEN_ENDINGS) or is_readme(path):
             continue
         try:
             if posixpath.splitext(path)[1].lower() not in _ENDINGS:
@@ -42,7 +42,7 @@ def adopt(folder: Folder) -> Adopted:
         except (ConfigError, FileNotFoundError) as error:
             ignored.append(re.sub(r"([\[*?])", r"[\1]", path))
             reason = error.mistakes[0].message if isinstance(error, ConfigError) else "it is a broken link"
-            to_do.append(f"{path} is under `ignore`: {reason}.")
+            to_do.append(f"{path} is under `ignore`: {reason.rstrip('.')}.")
             continue
         name = _name(path, prompts)
         prompts[name] = ({} if path == f"prompts/{name}.txt" else {"file": path}) | fields
@@ -79,10 +79,21 @@ def _stub(name: str, text: str, kind: str) -> Any:
         return 0 if re.search(rf"\{{{name}:[^{{}}]*[dfeg%,]\}}", text) else STUB
     if kind != "jinja":
         return STUB
-    if loop := re.search(rf"\{{%[-+]?\s*for\s+(\w+)\s+in\s+{name}\s*[-+%|i]", text):
-        return [STUB if loop[1] == name else _stub(loop[1], text.replace(loop[0], ""), kind)]
-    tags = " ".join(re.findall(r"\{[{%](.*?)[%}]\}", text, re.S))
-    return dict.fromkeys(re.findall(rf"(?<![\w.]){name}\.(\w+)\b(?!\()", tags), STUB) or STUB
+    return _jinja_stub(name, " | ".join(re.findall(r"\{[{%](.*?)[%}]\}", text, re.S)), 0)
+
+
+def _jinja_stub(path: str, tags: str, depth: int) -> Any:
+    """`path` is a var or one of its fields, and `tags` the text of all the template's tags."""
+    used = rf"(?<![\w.]){re.escape(path)}"
+    if depth > 5:
+        return STUB
+    if re.search(rf"{used}\.(items|keys|values)\(", tags):
+        return {STUB: STUB}
+    if loop := re.search(rf"\bfor\s+(\w+)\s+in\s+{used}(?![\w.])", tags):
+        return [_jinja_stub(loop[1], tags, depth + 1)]
+    if fields := re.findall(rf"{used}\.(\w+)\b(?!\()", tags):
+        return {field: _jinja_stub(f"{path}.{field}", tags, depth + 1) for field in fields}
+    return 0 if re.search(rf"{used}\s*([<>]=?|[-+*/])\s*\d", tags) else STUB
 
 
 def _name(path: str, taken: dict[str, Any]) -> str:

@@ -8,6 +8,7 @@ from modelseam.client.client import Client
 from modelseam.core.pins import check_pins
 from modelseam.core.policy import decide
 from modelseam.core.weakness import accepted_damage, misspellings
+from modelseam.edges.config.folder import is_readme
 from modelseam.edges.config.goldens import GOLDEN_ENDINGS, read_goldens
 from modelseam.edges.config.project import Project
 from modelseam.edges.mock.matching import Pinned
@@ -84,8 +85,7 @@ def _strays(project: Project, goldens: Goldens) -> Iterator[Finding]:
     elsewhere = [home for home in sorted(homes) if not f"{home}/".startswith(("prompts/", "../"))]
     beside = [path for home in elsewhere for path in folder.walk(home, deep=False) if path.endswith(GOLDEN_ENDINGS)]
     for path in in_prompts + beside:
-        name = posixpath.basename(path).lower()
-        if folder.was_read(path) or name.startswith("readme") or any(_ignores(glob, path) for glob in ignore):
+        if folder.was_read(path) or is_readme(path) or any(_ignores(glob, path) for glob in ignore):
             continue
         if path.endswith(GOLDEN_ENDINGS):
             yield Finding(Signal.GOLDEN_ORPHAN, "no prompt has this golden", file=path, line=1)
@@ -94,8 +94,16 @@ def _strays(project: Project, goldens: Goldens) -> Iterator[Finding]:
 
 
 def _ignores(glob: str, path: str) -> bool:
-    glob = glob.removeprefix("./").rstrip("/")
-    return any(fnmatchcase(path, form) for form in (glob, f"{glob}/*", glob.replace("**/", "")))
+    """As in .gitignore: `*` stays inside one folder, `**` does not, and a folder takes all that is in it."""
+    patterns = glob.removeprefix("./").rstrip("/").split("/")
+    names = path.split("/")
+    reached = set(range(len(names))) if len(patterns) == 1 else {0}
+    for pattern in patterns:
+        if pattern == "**":
+            reached = set(range(min(reached, default=len(names) + 1), len(names) + 1))
+        else:
+            reached = {index + 1 for index in reached if index < len(names) and fnmatchcase(names[index], pattern)}
+    return bool(reached)
 
 
 def _weaknesses(contract: Contract, names: Sequence[str], results: Sequence[Sample]) -> Iterator[Finding]:

@@ -23,7 +23,7 @@ _SMALL_BYTES = 64 * 1024
 
 def drill_policy(project: Project, selection: Selection, faults: Sequence[MockFault]) -> Report:
     stage = Stage(project, selection)
-    findings = decide(stage.pin_faults([each.call.prompt.name for each in stage.pinned]), project.policy)
+    findings = decide(stage.golden_faults([each.call.prompt.name for each in stage.pinned]), project.policy)
     if any(finding.fails for finding in findings):
         return Report("drill", findings=findings, notes=["drills start from current goldens, so none was run"])
     firsts = {(each.call.prompt.name, each.call.endpoint.name): each for each in reversed(stage.pinned)}

@@ -19,6 +19,7 @@ from modelseam.edges.processes import running
 from modelseam.records.bounds import MESSAGE_CHARS, MIB
 from modelseam.records.calls import Finding
 from modelseam.records.durations import show_duration
+from modelseam.records.errors import ConfigError
 from modelseam.records.report import Drill, Report
 from modelseam.records.signals import Signal
 from modelseam.runs.lanes import Progress
@@ -80,6 +81,8 @@ def drill_command(
         progress(len(faults), len(faults))
     except KeyboardInterrupt:
         interrupted = True
+    if not interrupted and all(drill.outcome.startswith(("does not apply", "not tried")) for drill in drills):
+        raise ConfigError(*(f"nothing was drilled; {drill.fault} {drill.outcome}" for drill in drills))
     return Report("drill", findings=(*findings, *decide(found, project.policy)), drills=drills, interrupted=interrupted)
 
 

@@ -1,6 +1,7 @@
 """`gate`: `check`, then a fresh probe, then what the nightly history must show."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from modelseam.core.calls import request_sha
@@ -54,9 +55,15 @@ def _history_problems(rules: GateRules, store: Store | None, calls: Sequence[Cal
 
 def _history_problem(rules: GateRules, store: Store, endpoint: str, requests: set[str]) -> str | None:
     recent = store.nightly_samples(endpoint, time.time() - rules.window)
-    relevant = [row for row in recent if row[1] in requests]
-    runs, window = len({row[0] for row in relevant}), show_duration(rules.window)
-    samples, accepted = sum(row[2] for row in relevant), sum(row[3] for row in relevant)
+    relevant = [row for row in recent if row.request_sha in requests]
+    made: Counter[str] = Counter()
+    for row in recent:
+        made[row.run_id] += row.samples
+    # A run that was stopped, as by a spent quota, failed every sample that it never sent.
+    unsent = {row.run_id: max(0, row.planned_in_run - made[row.run_id]) for row in relevant}
+    runs, window = len(unsent), show_duration(rules.window)
+    samples = sum(row.samples for row in relevant) + sum(unsent.values())
+    accepted = sum(row.accepted for row in relevant)
     if runs < rules.min_runs:
         last = store.runs(endpoint, 1)
         why = (

@@ -26,21 +26,26 @@ class GoldenFiles:
         self._folder = project.files.folder
         self._goldens = read_goldens(self._folder, prompts)
         self._written: dict[str, None] = {}
+        self._dropped: list[str] = []
         self._lock = threading.Lock()
 
     def of(self, prompt: Prompt) -> Golden:
         return self._goldens[prompt.name][1] or Golden()
 
-    def save(self, prompt: Prompt, replies: dict[tuple[str, str], GoldenReply]) -> None:
+    def save(self, prompt: Prompt, replies: dict[tuple[str, str], GoldenReply], *, keep_orphans: bool = True) -> None:
         with self._lock:
             path, old = self._goldens[prompt.name]
-            new = repinned(prompt, old or Golden(), replies)
+            new = repinned(prompt, old or Golden(), replies, keep_orphans)
             if new != old:
                 write_golden(self._folder, path, new)
                 self._goldens[prompt.name] = path, new
                 self._written[path] = None
+                self._dropped += [
+                    f"{prompt.name} / {c} @ {e}" for c, e in (old.replies if old else ()) if (c, e) not in new.replies
+                ]
 
     @property
     def notes(self) -> list[str]:
         paths = sorted(self._written)
-        return [f"wrote {some_of(paths)}; review and commit" if paths else "no golden changed"]
+        dropped = [f"dropped the replies of cases that are gone: {some_of(self._dropped)}"] if self._dropped else []
+        return [f"wrote {some_of(paths)}; review and commit" if paths else "no golden changed", *dropped]

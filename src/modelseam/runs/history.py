@@ -18,7 +18,6 @@ from modelseam.records.contract import Contract
 from modelseam.records.durations import show_duration
 from modelseam.records.errors import ConfigError
 from modelseam.records.history import Tally
-from modelseam.runs.probe import with_ping
 from modelseam.runs.selection import Selection
 
 _MOST_REJECTED = 5
@@ -42,8 +41,9 @@ def history(project: Project, selection: Selection, store: Store | None, window:
     with reading(store) as opened:
         tallies = [tally for tally in opened.tallies(since) if chosen(tally.prompt, tally.endpoint)]
         rejected = [each for each in opened.latest_rejected(since, 100) if chosen(each[1].prompt, each[1].endpoint)]
-    if not tallies:
-        selection.prompts(with_ping(project.contract))  # a name that is in neither the store nor the contract is a typo
+    # A name that is in neither the store nor the contract is a typo.
+    stored = {name for tally in tallies for name in (tally.prompt, tally.endpoint)}
+    Selection(*([name for name in names if name not in stored] for names in selection)).prompts(project.contract)
     by_prompt: dict[str, list[Tally]] = {}
     for tally in tallies:
         by_prompt.setdefault(tally.prompt, []).append(tally)

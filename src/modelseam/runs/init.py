@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from modelseam.edges.config.endpoints import VARIABLE, url_mistake
+from modelseam.edges.config.document import Document
+from modelseam.edges.config.endpoints import VARIABLE, read_endpoints
 from modelseam.edges.config.folder import Folder, repository_root
 from modelseam.edges.config.project import CONTRACT, POLICY, Project, find_files, named_file, read_project
+from modelseam.edges.config.validation import validate
 from modelseam.edges.config.yaml_writer import write_yaml
 from modelseam.edges.transport.routes import is_loopback
 from modelseam.records.contract import Contract
@@ -84,8 +86,8 @@ def init(options: Options) -> Iterator[str]:
         home.write(name, text)
         return f"wrote  {shown}"
 
-    is_sample = False
-    if folder.exists(contract):
+    is_sample, again = False, folder.exists(contract)
+    if again:
         yield create(contract, "")
     elif contract.endswith(".json"):
         raise ConfigError("init writes YAML; name the contract .yml")
@@ -114,6 +116,8 @@ def init(options: Options) -> Iterator[str]:
     root = Folder(repository_root(path) or path, None)
     if not root.exists(_WORKFLOW):
         to_do += _workflow_to_do(project, options)
+    elif not again:
+        to_do.append(f"{_WORKFLOW} was there already, so add jobs for this contract to it.")
     yield create(_WORKFLOW, _workflow(project, root, options), root)
     yield "\nLeft to do:"
     yield from (f"  {number}. {step}" for number, step in enumerate(to_do, 1))
@@ -121,15 +125,14 @@ def init(options: Options) -> Iterator[str]:
 
 def _endpoint(options: Options) -> dict[str, Any]:
     given = {key: value for key in ("api", "url", "key_env", "model") if (value := getattr(options, key))}
-    if "url" not in given:
-        if given.get("api", "openai-chat") != "openai-chat":
-            raise ConfigError("--api needs --url too")
-        return _SAMPLE_ENDPOINT | given
-    endpoint = {"api": "openai-chat"} | given
-    if not VARIABLE.search(given["url"]) and (problem := url_mistake(given["url"], endpoint["api"])):
-        raise ConfigError(f"--url {problem}")
-    if endpoint["api"] != "custom" and "model" not in given:
-        raise ConfigError("--url needs --model too")
+    if "url" not in given and given.get("api", "openai-chat") != "openai-chat":
+        raise ConfigError("--api needs --url too")
+    endpoint = ({"api": "openai-chat"} if "url" in given else _SAMPLE_ENDPOINT) | given
+    # Checked before anything is written, since a wrong option may be the key itself.
+    document = Document("options", write_yaml({"version": 1, "endpoints": {"main": endpoint}}))
+    read_endpoints(document, validate(document, "contract"))
+    if document.mistakes:
+        raise ConfigError(*(f"the options make no valid endpoint: {each.message}" for each in document.mistakes))
     return endpoint
 
 
@@ -153,6 +156,7 @@ def _workflow(project: Project, root: Folder, options: Options) -> str:
         action=options.action or f"{REPOSITORY}@{MAJOR_TAG}",
         working_directory=os.path.relpath(project.files.folder.path, root.path).replace(os.sep, "/"),
         contract=None if posixpath.splitext(name)[0] == CONTRACT else name,
+        policy=project.files.policy if options.policy else None,
         variables=_variables(project.contract),
         live=not _is_out_of_reach(project.contract),
     )

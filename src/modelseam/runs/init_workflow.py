@@ -86,13 +86,18 @@ _WHY_NO_LIVE_JOBS = """
 
 
 def workflow_text(
-    *, action: str, working_directory: str, contract: str | None, variables: Sequence[str], live: bool
+    *,
+    action: str,
+    working_directory: str,
+    contract: str | None,
+    variables: Sequence[str],
+    live: bool,
+    policy: str | None = None,
 ) -> str:
     """The workflow for `action` (OWNER/REPO@REF). `variables` reach the live jobs from secrets of the same names."""
     repository, _, ref = action.partition("@")
     location = {} if working_directory == "." else {"working-directory": working_directory}
-    if contract is not None:
-        location["contract"] = contract
+    location |= {name: path for name, path in (("contract", contract), ("policy", policy)) if path}
 
     commit_job = _COMMIT_JOB.format(
         condition=_ON_COMMITS if live else "",

@@ -1,6 +1,5 @@
 """`pin`: updates goldens with no key, from a written reply or by keeping the old ones."""
 
-import sys
 from collections.abc import Sequence
 
 from modelseam.client.client import assess
@@ -8,7 +7,6 @@ from modelseam.core.calls import case_name, request_sha
 from modelseam.core.judge import judge_text
 from modelseam.core.pins import reply_key
 from modelseam.core.redaction import Redactor
-from modelseam.edges.config.folder import Folder
 from modelseam.edges.config.project import Project
 from modelseam.records.bounds import FILE_BYTES
 from modelseam.records.calls import Finding, Reply
@@ -33,11 +31,12 @@ def calls_of_case(calls: Sequence[Call], case: str | None) -> list[Call]:
 def read_reply(path: str) -> str:
     """Without the final newline, which is the editor's and not the model's."""
     try:
-        text = sys.stdin.buffer.read(FILE_BYTES).decode("utf-8-sig") if path == "-" else Folder(".", None).read(path)
-    except FileNotFoundError:
-        raise ConfigError(f"the reply file {path} does not exist") from None
+        with open(0 if path == "-" else path, encoding="utf-8-sig", closefd=path != "-") as file:
+            text = file.read(FILE_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"cannot read the reply from {path}: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise ConfigError("the reply on standard input is not UTF-8") from None
+        raise ConfigError(f"the reply in {path} is not UTF-8; save it with that encoding") from None
     return text.removesuffix("\n")
 
 
@@ -67,7 +66,7 @@ def keep_replies(project: Project, selection: Selection) -> Report:
             samples.append(_judged(project, call, old.reply))
             if samples[-1].accepted and old.request_sha256 != (sha := request_sha(call)):
                 carried[reply_key(call)] = old._replace(source="carried", request_sha256=sha)
-        if all(sample.status != "rejected" for sample in samples) and files.of(prompt).replies:
+        if {"accepted"} <= {sample.status for sample in samples} <= {"accepted", "skipped"}:
             files.save(prompt, carried)
         results += samples
     notes = files.notes

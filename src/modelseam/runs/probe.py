@@ -119,7 +119,12 @@ class _Probe:
             if last.accepted or lane.halted_by or self.cancel.cancelled or not _is_worth_repeating(last):
                 break
             again = once()
-            last, findings = (again, again.findings) if again.attempts else (last, findings + again.findings)
+            if not again.attempts:  # the budget is spent
+                findings += again.findings
+                break
+            # An outage on the repeat does not undo a broken contract.
+            if not again.findings or not again.findings[0].signal.is_outage or findings[0].signal.is_outage:
+                last, findings = again, again.findings
             if again.accepted:
                 fault = first.findings[0]
                 message = f"passed on repeat {repeat}, after {fault.signal}: {fault.message}"

@@ -6,6 +6,7 @@ from modelseam.client.client import Client, assess
 from modelseam.client.conversation import Rules, converse
 from modelseam.client.ledger import Ledger
 from modelseam.core.judge import judge_text
+from modelseam.core.judge.usage import usage_finding
 from modelseam.core.pins import current_reply, reply_key
 from modelseam.core.policy import decide
 from modelseam.edges.config.project import Project
@@ -46,8 +47,10 @@ def record(project: Project, selection: Selection, progress: Progress, *, everyt
         findings = conversation.findings
         text = attempt.redactor.text(attempt.judged.text or "")
         if attempt.judged.accepted and text != attempt.judged.text and not (again := judge_text(text, call)).valid:
-            attempt = assess(call, attempt.reply, again, project.policy, attempt.redactor)  # redaction broke it
-            findings = attempt.judged.findings
+            attempt = assess(call, attempt.reply, again, project.policy, attempt.redactor)
+            findings = tuple(
+                f._replace(message=f"once its secrets are redacted: {f.message}") for f in attempt.judged.findings
+            )
         if attempt.judged.accepted:
             reply = golden_reply(call, text, "recorded", attempt.model_id, attempt.judged.usage)
             files.save(call.prompt, {reply_key(call): reply})
@@ -59,9 +62,9 @@ def record(project: Project, selection: Selection, progress: Progress, *, everyt
         lanes[call.endpoint.name].jobs.append(partial(job, index, call, lanes[call.endpoint.name]))
     run_lanes(list(lanes.values()), cancel, progress)
     client.close()
-    # An edit that changes no request, such as a comment, needs only its new pin.
-    for name in calls.keys() - {call.prompt.name for call in wanted}:
-        files.save(contract.prompts[name], {})
+    # Orphans go only once a prompt is whole. This also pins an edit that changes no request, such as a comment.
+    for name in calls.keys() - {result.prompt for result in results if not result.accepted}:
+        files.save(contract.prompts[name], {}, keep_orphans=False)
     notes = [note for lane in lanes.values() for note in lane.note] + files.notes
     return Report("record", results, spent=ledger.spent, notes=notes, interrupted=cancel.cancelled)
 
@@ -72,5 +75,7 @@ def _is_due(project: Project, golden: Golden, call: Call) -> bool:
     if reply is None or reply.source == "carried":
         return True
     judged = judge_text(reply.reply, call, reply.model_id if reply.source == "recorded" else None)
-    spent, limit = (reply.usage and reply.usage.total_tokens) or 0, call.prompt.limits.total_tokens
-    return not judged._replace(findings=decide(judged.findings, project.policy)).accepted or spent > (limit or spent)
+    findings = judged.findings
+    if reply.source == "recorded":
+        findings += tuple(filter(None, [usage_finding(reply.usage, call.prompt.limits.total_tokens)]))
+    return any(finding.fails for finding in decide(findings, project.policy))

@@ -28,6 +28,8 @@ def replay(project: Project, store: Store | None, row_id: int) -> Report:
     endpoint = contract.endpoints[row.endpoint]._replace(api=kept.api, stream=kept.stream)
     if kept.api == "custom" and not endpoint.reply:
         raise ConfigError(f'result {row_id} came from a custom endpoint, which "{endpoint.name}" no longer is')
+    if row.source not in ("probe", "gate"):  # the library never rejects an answer for being slow
+        prompt = prompt._replace(limits=prompt.limits._replace(latency=None, first_token=None))
     call = address(prompt, endpoint, (), next((case for case in prompt.cases if case.name == row.case_name), None))
     arrivals = [(len(kept.reply.body), row.first_token_ms or 0.0)]
     reply = kept.reply._replace(latency_ms=row.latency_ms or 0.0, arrivals=arrivals, received_at=row.created_at)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 
+from modelseam.core.judge import judge_text
 from modelseam.core.pins import reply_key
 from modelseam.core.policy import decide
 from modelseam.edges.config.goldens import read_goldens
@@ -10,6 +11,7 @@ from modelseam.edges.config.project import Project
 from modelseam.edges.mock.environment import mock_environment
 from modelseam.edges.mock.matching import Pinned
 from modelseam.edges.mock.mock import Mock
+from modelseam.records.bounds import MESSAGE_CHARS
 from modelseam.records.calls import Finding
 from modelseam.records.signals import Signal
 from modelseam.runs.check import pin_findings
@@ -43,13 +45,19 @@ class Stage:
         # A test's calls do not belong in the history, unless the caller names a store for them.
         return {"MODELSEAM_STORE": "off", **os.environ, **mock_environment(self.project.contract, url, os.environ)}
 
-    def pin_faults(self, prompts: Sequence[str | None]) -> list[Finding]:
+    def golden_faults(self, prompts: Sequence[str | None]) -> list[Finding]:
         goldens = {name: self._goldens[name] for name in prompts if name}
-        findings, _ = pin_findings(self.project, self._calls, goldens)
+        findings, current = pin_findings(self.project, self._calls, goldens)
+        for call, golden in current:
+            breaches = judge_text(golden.reply, call._replace(case=None)).findings if golden else ()
+            findings += [
+                each._replace(message=each.message[:MESSAGE_CHARS], file=goldens[call.prompt.name][0])
+                for each in breaches
+            ]
         return [finding for finding in findings if finding.signal is not Signal.GOLDEN_ORPHAN]
 
     def findings(self, mock: Mock, *, must_be_used: bool) -> tuple[Finding, ...]:
-        findings = [*mock.findings, *self.pin_faults([call.prompt for call in mock.calls])]
+        findings = [*mock.findings, *self.golden_faults([call.prompt for call in mock.calls])]
         if must_be_used and not mock.calls and not mock.findings:
             findings.append(Finding(Signal.MOCK_UNUSED, "no request came, so nothing about the prompts was proved"))
         return decide(findings, self.project.policy)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from modelseam.core.calls import request_sha
 from modelseam.core.drift import BASELINE_RUNS, drift
@@ -52,18 +53,15 @@ class History:
         requests: dict[str, set[tuple[str, str]]] = {}
         for call in calls:
             requests.setdefault(call.endpoint.name, set()).add((call.prompt.name, request_sha(call)))
-        made: dict[str, list[Sample]] = {}
+        planned: dict[str, list[Sample]] = {}  # a skipped sample counts: it is one that did not pass
         for sample in report.results:
-            if sample.status != "skipped":
-                made.setdefault(sample.endpoint, []).append(sample)
+            planned.setdefault(sample.endpoint, []).append(sample)
 
         findings, changes, trend, totals, new = list(report.findings), list[str](), [], [], []
-        for endpoint, samples in made.items():
+        for endpoint, samples in planned.items():
             earlier = store.runs(endpoint, BASELINE_RUNS)
             drifted = list(self._drift(store, endpoint, earlier, requests[endpoint])) if earlier else []
-            signals = {each.signal for sample in samples for each in sample.findings} | {
-                each.signal for each in drifted
-            }
+            signals = {each.signal for each in chain(drifted, *(sample.findings for sample in samples))}
             counts = (len(samples), sum(sample.accepted for sample in samples), latency_percentile(samples, 0.5))
             totals.append(RunTotals(time.time(), self.run_id, endpoint, *counts, " ".join(sorted(signals))))
             findings += decide(drifted, self._project.policy)

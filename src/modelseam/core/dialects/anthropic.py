@@ -68,7 +68,7 @@ class Anthropic(Dialect):
         if answer.finish == "refusal":
             answer.refusal = str(dig(body, "stop_details", "explanation") or "")
 
-    def assemble(self, events: Iterable[Json]) -> tuple[Json, bool]:
+    def assemble(self, events: Iterable[Json], params: Mapping[str, Any]) -> tuple[Json, bool]:
         body: Json = {}
         finished = False
         blocks: dict[int, Json] = {}
@@ -83,6 +83,7 @@ class Anthropic(Dialect):
                 blocks[slot(event)] = optional(event.get("content_block"), dict, "content_block")
             elif kind == "message_start":
                 body = optional(event.get("message"), dict, "message")
+                blocks, fragments = {}, {}  # a gateway that retries starts the message again
             elif kind == "message_delta":
                 body |= {key: value for key, value in optional(event.get("delta"), dict, "delta").items() if value}
                 body["usage"] = latest(body.get("usage"), event.get("usage"))

@@ -23,6 +23,7 @@ _BAD_STOPS = {
     "spii model_armor image_safety image_prohibited_content image_recitation guardrail_intervened sensitive",
     Signal.NO_TOOL_CALL: "malformed_function_call unexpected_tool_call too_many_tool_calls malformed_tool_use",
     Signal.INVALID: "schema_enforcement_failed",
+    Signal.SERVER: "error network_error other abort malformed_response insufficient_system_resource",
 }
 FINISH_SIGNALS: dict[str, Signal | None] = dict.fromkeys(_CLEAN_STOPS.split()) | {
     reason: signal for signal, reasons in _BAD_STOPS.items() for reason in reasons.split()
@@ -31,7 +32,10 @@ FINISH_SIGNALS: dict[str, Signal | None] = dict.fromkeys(_CLEAN_STOPS.split()) |
 
 def finish_signal(reason: Any) -> Signal | None:
     """None for a clean stop. A reason that we do not know is not one."""
-    return FINISH_SIGNALS.get(str(reason).lower(), Signal.SERVER) if reason else None
+    if not reason:
+        return None
+    # A gateway may give its own reason and the provider's, joined by a colon.
+    return FINISH_SIGNALS.get(str(reason).lower().rpartition(":")[2].strip(), Signal.SERVER)
 
 
 class Conflict(NamedTuple):
@@ -71,6 +75,7 @@ class Dialect:
     stream_type = "text/event-stream"
     headers: Mapping[str, str] = {}
     input_key = "messages"
+    event_key = "type"  # what every ordinary stream event has
     takes_schemas = True
     hides_truncation = False  # servers are known to report a cut answer as complete
     ends_with_done = False  # `[DONE]` alone shows that a stream finished
@@ -100,7 +105,7 @@ class Dialect:
     def decode(self, body: Json, answer: Answer, endpoint: Endpoint) -> None:
         raise NotImplementedError
 
-    def assemble(self, events: Iterable[Json]) -> tuple[Json, bool]:
+    def assemble(self, events: Iterable[Json], params: Mapping[str, Any]) -> tuple[Json, bool]:
         """A stream as the body that it would have been unstreamed, and whether it said that it was finished."""
         raise NotImplementedError
 

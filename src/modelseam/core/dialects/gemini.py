@@ -15,6 +15,7 @@ _OUTPUT_COUNTS = ("candidatesTokenCount", "thoughtsTokenCount")
 
 class Gemini(Dialect):
     input_key = "contents"
+    event_key = "candidates"
 
     def path_for(self, endpoint: Endpoint, base_path: str) -> str:
         version = "" if re.search(r"/v\d+(alpha|beta)?\d*(/|$)", base_path) else "/v1"
@@ -65,7 +66,7 @@ class Gemini(Dialect):
                 text.append(optional(part.get("text"), str, "parts[].text"))
         answer.text = "".join(text)
 
-    def assemble(self, events: Iterable[Json]) -> tuple[Json, bool]:
+    def assemble(self, events: Iterable[Json], params: Mapping[str, Any]) -> tuple[Json, bool]:
         body: Json = {}
         parts: list[Json] = []
         finish = None

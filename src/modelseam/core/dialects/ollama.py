@@ -12,6 +12,7 @@ from modelseam.records.signals import Signal
 
 class Ollama(Dialect):
     path = "/api/chat"
+    event_key = "model"
     stream_type = "application/x-ndjson"
 
     def encode(self, call: Call) -> Json:
@@ -39,7 +40,7 @@ class Ollama(Dialect):
         for call in objects(message.get("tool_calls"), "message.tool_calls"):
             answer.tool_calls.append((dig(call, "function", "name"), dig(call, "function", "arguments")))
 
-    def assemble(self, events: Iterable[Json]) -> tuple[Json, bool]:
+    def assemble(self, events: Iterable[Json], params: Mapping[str, Any]) -> tuple[Json, bool]:
         last: Json = {}
         text: list[str] = []
         calls: list[Any] = []

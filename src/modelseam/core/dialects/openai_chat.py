@@ -15,15 +15,18 @@ from modelseam.core.dialects.base import (
     objects,
     optional,
     required,
-    slot,
 )
-from modelseam.core.jsondata import dig
+from modelseam.core.dialects.streamed_tool_calls import StreamedToolCalls
+from modelseam.core.jsondata import dig, show
 from modelseam.core.subschemas import is_closed
+from modelseam.records.calls import Fault
 from modelseam.records.contract import Call, Endpoint
+from modelseam.records.signals import Signal
 
 
 class OpenAIChat(Dialect):
     path = "/chat/completions"
+    event_key = "choices"
     ends_with_done = True
 
     def encode(self, call: Call) -> Json:
@@ -43,7 +46,11 @@ class OpenAIChat(Dialect):
 
     def decode(self, body: Json, answer: Answer, endpoint: Endpoint) -> None:
         answer.model, answer.fingerprint = body.get("model"), body.get("system_fingerprint")
-        answer.count(_usage(body), ["prompt_tokens"], ["completion_tokens"])
+        usage = _usage(body)
+        if isinstance(usage, dict) and "prompt_tokens" not in usage and "input_tokens" in usage:
+            answer.count(usage, ["input_tokens"], ["output_tokens"])
+        else:
+            answer.count(usage, ["prompt_tokens"], ["completion_tokens"])
         choices = required(body, "choices", list)
         if not choices:
             raise missing("choices[0]", body)
@@ -59,12 +66,13 @@ class OpenAIChat(Dialect):
             if function:
                 answer.tool_calls.append((function.get("name"), function.get("arguments")))
 
-    def assemble(self, events: Iterable[Json]) -> tuple[Json, bool]:
+    def assemble(self, events: Iterable[Json], params: Mapping[str, Any]) -> tuple[Json, bool]:
         body: Json = {}
         merged: Json = {}
         text: list[str] = []
         refusal: list[str] = []
-        calls = _ToolCalls()
+        calls = StreamedToolCalls()
+        several_choices = params.get("n", 1) != 1  # otherwise an index means nothing: some servers count chunks in it
         for event in events:
             if model := event.get("model"):
                 body["model"] = model
@@ -72,13 +80,22 @@ class OpenAIChat(Dialect):
                 body["system_fingerprint"] = fingerprint
             if usage := _usage(event):
                 body["usage"] = latest(body.get("usage"), usage)
+            if "x_groq" in event and (stopped := dig(event, "x_groq", "error")):
+                raise Fault(Signal.SERVER, f"the stream was stopped early: {show(stopped)}")
             for choice in optional(event.get("choices"), list, "choices"):
-                if not optional(choice, dict, "a choice") or choice.get("index"):
+                if not optional(choice, dict, "a choice") or (several_choices and choice.get("index")):
                     continue
+                if "usage" in choice:
+                    body["usage"] = latest(body.get("usage"), choice["usage"])
                 # A clean stop that follows a bad one does not undo it.
                 if choice.get("finish_reason") and not finish_signal(merged.get("finish_reason")):
                     merged["finish_reason"] = _finish_reason(choice)
-                delta = optional(choice.get("delta") or choice.get("message"), dict, "delta")
+                # A closing `message` repeats the deltas, if there were any.
+                delta = optional(
+                    choice.get("delta") or (choice.get("message") if "message" in choice and not any(text) else None),
+                    dict,
+                    "delta",
+                )
                 content = delta.get("content")
                 if content is not None:
                     # Some servers send a token of digits as a JSON number.
@@ -93,36 +110,6 @@ class OpenAIChat(Dialect):
     def has_token(self, event: Json) -> bool:
         delta = dig(event, "choices", 0, "delta")
         return isinstance(delta, dict) and any(value for key, value in delta.items() if key != "role")
-
-
-class _ToolCalls:
-    """Joins the fragments of streamed tool calls."""
-
-    def __init__(self) -> None:
-        self._calls: list[tuple[Any, Any, list[Any]]] = []  # (id, name, fragments)
-        self._open: dict[int, int] = {}
-
-    def add(self, deltas: list[Json]) -> None:
-        for delta in deltas:
-            function = optional(delta.get("function"), dict, "tool_calls[].function")
-            index, call_id, name = slot(delta), delta.get("id"), function.get("name")
-            position = self._open.get(index)
-            # Servers that number every call 0 tell them apart by id.
-            if position is None or (name and call_id and self._calls[position][0] not in (None, call_id)):
-                position = self._open[index] = len(self._calls)
-                self._calls.append((call_id, name, []))
-            known_id, known_name, fragments = self._calls[position]
-            self._calls[position] = (known_id, known_name or name, fragments)
-            if function.get("arguments") is not None:
-                fragments.append(function["arguments"])
-
-    def whole(self) -> list[Json]:
-        return [{"function": {"name": name, "arguments": _joined(fragments)}} for _, name, fragments in self._calls]
-
-
-def _joined(fragments: list[Any]) -> Any:
-    whole = [fragment for fragment in fragments if isinstance(fragment, dict)]
-    return whole[-1] if whole else "".join(map(str, fragments))
 
 
 def _usage(body: Json) -> Any:

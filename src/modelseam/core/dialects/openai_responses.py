@@ -58,9 +58,8 @@ class OpenAIResponses(Dialect):
         status = body.get("status")
         if status in ("queued", "in_progress"):
             raise Fault(Signal.INCOMPLETE, f"the response is still {status}")
-        answer.finish = status
-        if status == "incomplete":
-            answer.finish = dig(body, "incomplete_details", "reason") or "max_output_tokens"
+        reason = dig(body, "incomplete_details", "reason")
+        answer.finish = reason or ("max_output_tokens" if status == "incomplete" else status)
         text, refusal = [], []
         for item in objects(required(body, "output", list), "output"):
             if item.get("type") == "function_call":
@@ -73,7 +72,7 @@ class OpenAIResponses(Dialect):
                         refusal.append(optional(part.get("refusal"), str, "refusal") or "no reason given")
         answer.text, answer.refusal = "".join(text), "".join(refusal)
 
-    def assemble(self, events: Iterable[Json]) -> tuple[Json, bool]:
+    def assemble(self, events: Iterable[Json], params: Mapping[str, Any]) -> tuple[Json, bool]:
         body: Json = {}
         finished = False
         started: dict[int, Json] = {}

@@ -11,18 +11,18 @@ from modelseam.core.judge.errors import error_fault, error_in, error_in_place_of
 from modelseam.core.judge.events import Events, looks_like_sse
 from modelseam.records.bounds import BYTES_FOR_EACH_CONTAINER
 from modelseam.records.calls import Fault, Reply
-from modelseam.records.contract import Endpoint, Limits
+from modelseam.records.contract import Call, Limits
 from modelseam.records.signals import Signal
 
 
-def read_answer(reply: Reply, endpoint: Endpoint, body_bytes: int, answer: Answer) -> None:
+def read_answer(reply: Reply, call: Call, answer: Answer) -> None:
     """Fills in the answer, or raises the Fault that leaves none to read."""
-    dialect = DIALECTS[endpoint.api]
+    endpoint, dialect = call.endpoint, DIALECTS[call.endpoint.api]
     succeeded = 200 <= reply.status < 300
-    too_many = _too_many_containers(reply.body, body_bytes)
+    too_many = _too_many_containers(reply.body, call.prompt.limits.body_bytes)
     if reply.broken:
         if succeeded and endpoint.stream and not too_many:
-            _raise_any_error_event(reply, dialect, endpoint, answer)
+            _raise_any_error_event(reply, dialect, call, answer)
         raise Fault(reply.broken.signal, reply.broken.message)
     if 300 <= reply.status < 400:
         raise Fault(Signal.REDIRECT, f"HTTP {reply.status} to {reply.headers.get('location', 'nowhere')}")
@@ -43,11 +43,11 @@ def read_answer(reply: Reply, endpoint: Endpoint, body_bytes: int, answer: Answe
                 raise _not_json(reply, error) from None
         else:
             if not streams_lines and not (endpoint.stream and type(body) is list):
-                _read_body(body, reply, dialect, endpoint, answer)
+                _read_body(body, reply, dialect, call, answer)
                 return
             # A stream of one object, or sent as one array, is valid JSON too. Read it as one line.
             data = data.replace(b"\n", b" ").replace(b"\r", b" ")
-    _read_stream(Events(data), reply, dialect, endpoint, answer)
+    _read_stream(Events(data), reply, dialect, call, answer)
 
 
 def _too_many_containers(body: bytes, body_bytes: int) -> Fault | None:
@@ -65,11 +65,11 @@ def _not_json(reply: Reply, error: ValueError) -> Fault:
     return Fault(Signal.BODY_NOT_JSON, f"{reason}, in the body {excerpt(reply.body)}")
 
 
-def _read_body(body: Any, reply: Reply, dialect: Dialect, endpoint: Endpoint, answer: Answer) -> None:
+def _read_body(body: Any, reply: Reply, dialect: Dialect, call: Call, answer: Answer) -> None:
     fault = None
     try:
         # Only a custom endpoint may answer with something other than an object.
-        dialect.decode(optional(body, dict, "the body") if dialect.takes_schemas else body, answer, endpoint)
+        dialect.decode(optional(body, dict, "the body") if dialect.takes_schemas else body, answer, call.endpoint)
     except Fault as caught:
         fault = caught
     if error := error_in(body) or (fault and error_in_place_of_answer(body)):
@@ -79,7 +79,7 @@ def _read_body(body: Any, reply: Reply, dialect: Dialect, endpoint: Endpoint, an
         raise fault
 
 
-def _read_stream(events: Events, reply: Reply, dialect: Dialect, endpoint: Endpoint, answer: Answer) -> None:
+def _read_stream(events: Events, reply: Reply, dialect: Dialect, call: Call, answer: Answer) -> None:
     errors = []
 
     def until_an_error() -> Iterator[Json]:
@@ -88,30 +88,30 @@ def _read_stream(events: Events, reply: Reply, dialect: Dialect, endpoint: Endpo
                 arrived = (ms for size, ms in reply.arrivals if size >= events.offset)
                 answer.first_token_ms = next(arrived, reply.latency_ms)
             yield event
-            if error := error_in(event):
+            if error := error_in(event) or (not event.get(dialect.event_key) and error_in_place_of_answer(event)):
                 errors.append(error)
                 return
 
-    body, finished = dialect.assemble(until_an_error())
+    body, finished = dialect.assemble(until_an_error(), call.params)
     fault = events.fault
     finished = finished or (events.said_done and dialect.ends_with_done)
     if finished and not errors and not fault:
         if answer.first_token_ms is None:  # the whole answer came in the closing event
             answer.first_token_ms = reply.latency_ms
-        _read_body(body, reply, dialect, endpoint, answer)
+        _read_body(body, reply, dialect, call, answer)
         return
     with suppress(Fault):
-        dialect.decode(body, answer, endpoint)  # for the tokens that were paid for
+        dialect.decode(body, answer, call.endpoint)  # for the tokens that were paid for
     if errors:
         raise error_fault(errors[0], reply)
     raise fault or Fault(Signal.INCOMPLETE, f"the stream ended after {len(reply.body):,} bytes with no closing event")
 
 
-def _raise_any_error_event(reply: Reply, dialect: Dialect, endpoint: Endpoint, answer: Answer) -> None:
+def _raise_any_error_event(reply: Reply, dialect: Dialect, call: Call, answer: Answer) -> None:
     """A server that reports an error and then hangs up has told us the cause."""
     if reply.broken and reply.broken.signal is not Signal.TOO_LARGE:
         try:
-            _read_stream(Events(reply.body), reply, dialect, endpoint, answer)
+            _read_stream(Events(reply.body), reply, dialect, call, answer)
         except Fault as fault:
             if not fault.finding.signal.startswith(("transport.", "body.")):
                 raise

@@ -1,9 +1,9 @@
-"""Names a provider's error by its cause. Codes and structure come first; wording only where they say nothing."""
+"""Finds the error in a reply, in any of the shapes that providers give it."""
 
-import re
-from typing import Any, TypeVar
+from typing import Any
 
 from modelseam.core.jsondata import dig, show
+from modelseam.core.judge.causes import cause_of, own_status
 from modelseam.core.judge.envelope import BOM, describe_page, excerpt, is_html, parse_envelope
 from modelseam.core.judge.waits import named_wait
 from modelseam.records.bounds import EVIDENCE_CHARS
@@ -11,48 +11,9 @@ from modelseam.records.calls import Fault, Reply
 from modelseam.records.durations import show_duration
 from modelseam.records.signals import Signal
 
-K = TypeVar("K")
-
-# Codes that name a cause whatever the status. Earlier rows win.
-_CAUSE_CODES = {
-    Signal.QUOTA: "insufficient_quota credit_balance_exhausted organization_spend_limit_exceeded billing_error "
-    "project_spend_limit_exceeded organization_usage_limit_exceeded enforced_spend_limit_reached billing_not_active "
-    "billing_hard_limit_reached insufficient_balance insufficient_credits insufficient_user_quota payment_required "
-    "usage_limit_reached exceeded_current_quota_error budget_exceeded credit_limit arrearage billing_disabled",
-    Signal.AUTH: "invalid_api_key api_key_invalid api_key_expired wrong_api_key authentication_error unauthenticated "
-    "invalid_authentication account_deactivated",
-    Signal.MODEL_NOT_FOUND: "model_not_found model_decommissioned model_deprecated model_not_available invalid_model "
-    "unknown_model model_not_supported deploymentnotfound model_retired",
-    Signal.REFUSED: "content_filter content_policy_violation responsibleaipolicyviolation data_inspection_failed "
-    "moderation_blocked cyber_policy",
-    Signal.NO_TOOL_CALL: "tool_use_failed malformed_function_call",
-    Signal.NOT_JSON: "json_validate_failed output_parse_failed",
-    Signal.BAD_REQUEST: "context_length_exceeded exceed_context_size_error request_too_large",
-    Signal.SERVER: "overloaded_error overloaded engine_overloaded engine_overloaded_error server_is_overloaded "
-    "capacity_exceeded",
-    Signal.RATE_LIMIT: "rate_limit_exceeded rate_limit_error rate_limited rate_limit slow_down too_many_requests",
-}
-# Codes that say no more than a status would. They stand in for it when the error came inside a 200.
-_STATUS_CODES = {
-    429: "resource_exhausted",
-    403: "permission_error permission_denied",
-    404: "not_found_error not_found",
-    400: "invalid_request_error invalid_argument invalid_request invalid_prompt failed_precondition bad_request",
-}
-_OUT_OF_CREDIT = (
-    r"credit balance|(insufficient|not enough|out of|no remaining) (\w+ )?(credit|balance|funds|quota)"
-    r"|balance is (insufficient|too low)|spend(ing)? (limit|cap)|usage limit|included credits|key limit exceeded"
-)
-_LONG_WINDOW = r"per[- _]?(day|month)|\b(daily|weekly|monthly)\b|\((tpd|rpd)\)"
-_BAD_KEY = r"(incorrect|invalid|missing|expired) (x-)?api[- _]?key|api[- _]?key (is )?(not valid|invalid|expired)"
-_NO_MODEL = (
-    r"(invalid|unknown|no such|not a valid) model\b|no endpoints found"
-    r"|\bmodel\b[^\n]{0,120}?\b(not found|not exist|decommissioned|retired|no longer (available|supported))"
-)
-_BROKEN_TOOL_CALL = r"(pars\w+|invalid|malformed) (\w+ )?(tool|function)[ _]call"
-_TOO_FAST = r"rate[- _]?limit|too many requests"
 # An HTML page says nothing beyond these statuses.
 _SPEAK_FOR_THEMSELVES = (401, 402, 407, 408, 413, 429)
+_WORDS_READ = 2000
 
 
 def error_in(body: Any) -> Any:
@@ -61,11 +22,13 @@ def error_in(body: Any) -> Any:
         body = dig(body, 0)
     if type(body) is not dict:
         return None
-    error = body.get("error")
-    if error and (type(error) is not dict or any(error.values())):
-        return body if error is True else error
+    if error := body.get("error"):
+        if type(error) is not dict:
+            return body  # its code and its wait are beside it
+        if any(error.values()):
+            return error
     kind = body.get("type") or body.get("object")
-    if kind == "error":
+    if kind == "error" or body.get("success") is False:
         return body
     if kind == "response.failed":
         return dig(body, "response", "error")
@@ -77,9 +40,9 @@ def error_in_place_of_answer(body: Any) -> Any:
     """Looser shapes, which count as errors only when the answer is missing too."""
     if not isinstance(body, dict):
         return None
-    if _own_status(body) or body.get("success") is False or body.get("status") in ("error", "failed"):
-        return dig(body, "errors", 0) or body
-    return dig(body, "errors", 0) or (body["base_resp"] if dig(body, "base_resp", "status_code") else None)
+    if own_status(body) or body.get("status") in ("error", "failed") or body.get("errors") or body.get("detail"):
+        return body
+    return body["base_resp"] if dig(body, "base_resp", "status_code") else None
 
 
 def status_fault(reply: Reply) -> Fault:
@@ -97,17 +60,15 @@ def status_fault(reply: Reply) -> Fault:
 
 
 def error_fault(error: Any, reply: Reply, evidence: str = "") -> Fault:
-    error = error if isinstance(error, dict) else {"message": error}
-    said = [error.get(key) for key in ("message", "detail", "msg", "status_msg")] + [dig(error, "metadata", "raw")]
-    words = " ".join(part if isinstance(part, str) else show(part) for part in said if part)[:EVIDENCE_CHARS]
-    codes = _codes(error)
-    inside_200 = 200 <= reply.status < 300
-    status = (_own_status(error) or _first(_STATUS_CODES, codes) or 0) if inside_200 else reply.status
-    signal = _cause(error, status, codes, words[:2000].lower())
+    error = _flattened(error)
+    said = [*map(error.get, ("error", "message", "detail", "msg", "status_msg")), dig(error, "metadata", "raw")]
+    words = " ".join(part if isinstance(part, str) else show(part) for part in said if part and part is not True)
+    words, inside_200 = words[:EVIDENCE_CHARS], 200 <= reply.status < 300
+    signal = cause_of(error, None if inside_200 else reply.status, words[:_WORDS_READ])
 
     wait = None
     if signal in (Signal.RATE_LIMIT, Signal.SERVER):
-        wait = named_wait(reply, error, words[:2000], rate_limited=signal is Signal.RATE_LIMIT)
+        wait = named_wait(reply, error, words[:_WORDS_READ], rate_limited=signal is Signal.RATE_LIMIT)
     if signal is Signal.RATE_LIMIT and wait is None:
         signal = Signal.RATE_LIMIT_NO_RETRY_AFTER
     head = f"an error inside HTTP {reply.status}" if inside_200 else f"HTTP {reply.status}"
@@ -118,58 +79,14 @@ def error_fault(error: Any, reply: Reply, evidence: str = "") -> Fault:
     return Fault(signal, f"{head}: {evidence or words or (show(error) if any(error.values()) else 'no body')}", wait)
 
 
-def _cause(error: dict[str, Any], status: int, codes: set[str], words: str) -> Signal:
-    by_code = _first(_CAUSE_CODES, codes)
-    if status == 402:
-        return Signal.QUOTA
-    if status == 413:  # also when it is a token rate that the request can never fit in
-        return Signal.BAD_REQUEST
-    if by_code is Signal.RATE_LIMIT or (status == 429 and by_code is None):
-        return _too_fast_or_quota(error, words)
-    if by_code:
-        return by_code
-    if dig(error, "metadata", "flagged_input") is not None:
-        return Signal.REFUSED
-    if not 400 <= status < 500 and re.search(_BROKEN_TOOL_CALL, words):
-        return Signal.NO_TOOL_CALL
-    if status >= 500 or status in (408, 424, 498, 499) or 0 < status < 400:
-        return Signal.SERVER
-    if re.search(_OUT_OF_CREDIT, words):
-        return Signal.QUOTA
-    if status in (401, 403, 407) or re.search(_BAD_KEY, words):
-        return Signal.AUTH
-    if re.search(_NO_MODEL, words) or (status in (404, 410) and re.search(r"\b(models?|deployment)\b", words)):
-        return Signal.MODEL_NOT_FOUND
-    if re.search(_TOO_FAST, words):
-        return _too_fast_or_quota(error, words)
-    return Signal.BAD_REQUEST if status else Signal.SERVER
-
-
-def _too_fast_or_quota(error: dict[str, Any], words: str) -> Signal:
-    violations = [violation for detail in _details(error) for violation in _details(detail, "violations")]
-    if windows := " ".join(str(violation["quotaId"]) for violation in violations if "quotaId" in violation):
-        words = windows.lower()
-    never_allowed = any(violation.get("quotaValue") == "0" for violation in violations)
-    return Signal.QUOTA if never_allowed or re.search(f"{_LONG_WINDOW}|{_OUT_OF_CREDIT}", words) else Signal.RATE_LIMIT
-
-
-def _details(error: dict[str, Any], key: str = "details") -> list[dict[str, Any]]:
-    details = error.get(key)
-    return [detail for detail in (details if isinstance(details, list) else [details]) if isinstance(detail, dict)]
-
-
-def _codes(error: dict[str, Any]) -> set[str]:
-    holders = [error, *_details(error), *_details(error, "metadata"), *_details(error, "innererror")]
-    keys = ("code", "type", "status", "reason", "error_code", "error_type", "message")
-    return {code.lower() for holder in holders for key in keys if isinstance(code := holder.get(key), str)}
-
-
-def _own_status(error: dict[str, Any]) -> int | None:
-    for key in ("code", "status", "status_code", "statusCode", "http_status_code"):
-        if isinstance(code := error.get(key), int | str) and re.fullmatch("[45][0-9][0-9]", str(code)):
-            return int(code)
-    return None
-
-
-def _first(table: dict[K, str], codes: set[str]) -> K | None:
-    return next((key for key, names in table.items() if not codes.isdisjoint(names.split())), None)
+def _flattened(error: Any) -> dict[str, Any]:
+    """Brings up an error that sits one level down, and reads the one that a gateway passes on as text."""
+    if not isinstance(error, dict):
+        return {"message": error}
+    inner = dig(error, "errors", 0) or dig(error, "detail", "error") or error.get("detail")
+    flat: dict[str, Any] = error | {"detail": None} | inner if isinstance(inner, dict) else error
+    try:
+        upstream = error_in(parse_envelope(str(dig(flat, "metadata", "raw")).encode()))
+    except ValueError:
+        upstream = None
+    return flat | {"upstream": upstream} if upstream else flat

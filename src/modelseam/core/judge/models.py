@@ -5,7 +5,8 @@ from fnmatch import fnmatchcase
 
 from modelseam.records.contract import Endpoint
 
-_ROUTING = re.compile(r"(:(latest|free|nitro|floor|online|exacto|fastest|cheapest|cloud)|-latest)+$")
+_ROUTING = re.compile(r"(:(free|nitro|floor|online|exacto|fastest|cheapest)|[-:](latest|cloud)|-v1:0)+$")
+_HOST_PREFIX = re.compile(r"^([a-z]+\.)+(?=[a-z])")  # as in us.vendor.model
 _MONTH, _DAY = "(?:0[1-9]|1[0-2])", "(?:0[1-9]|[12][0-9]|3[01])"
 # 2024-08-06, 20251001, 0613, 09-2025, 2411 and the revision 001.
 _DATE = re.compile(rf"[-@](20\d\d-?{_MONTH}-?{_DAY}|{_MONTH}-?{_DAY}|{_MONTH}-20\d\d|2\d{_MONTH}|00\d)$")
@@ -21,17 +22,21 @@ def is_expected(reported: str, endpoint: Endpoint) -> bool:
 
 def same_model(requested: str, reported: str) -> bool:
     wanted, got = _bare(requested), _bare(reported)
+    if "/" in requested and ":" not in got:  # a router's suffix for the host or the mode; a size tag has digits
+        wanted = re.sub(r":[a-z-]+$", "", wanted)
     wanted_date, got_date = _DATE.search(wanted), _DATE.search(got)
-    if wanted_date and got_date and wanted_date[1].replace("-", "") != got_date[1].replace("-", ""):
+    # A date may be added to a request that has none, and nothing else.
+    if wanted_date and (not got_date or wanted_date[1].replace("-", "") != got_date[1].replace("-", "")):
         return False
     return _parts(_DATE.sub("", wanted)) == _parts(_DATE.sub("", got))
 
 
 def _bare(model: str) -> str:
-    return _ROUTING.sub("", model[-300:].strip().lower().rpartition("/")[2])
+    return _HOST_PREFIX.sub("", _ROUTING.sub("", model[-300:].strip().lower().rpartition("/")[2]))
 
 
-def _parts(model: str) -> tuple[list[str], list[str]]:
+def _parts(model: str) -> tuple[list[str], str]:
     """Routers write dots for dashes and move the words about, but the numbers keep their order."""
     parts = re.split(r"[-._]", model)
-    return sorted(part for part in parts if not part.isdigit()), [part for part in parts if part.isdigit()]
+    numbers = ".".join(part for part in parts if part.isdigit()).removesuffix(".0")
+    return sorted(part for part in parts if not part.isdigit()), numbers

@@ -26,7 +26,9 @@ def answer_text(answer: Answer, call: Call) -> str:
         return _whole_characters(answer.text)
     for name, arguments in answer.tool_calls:
         if name == call.tool:
-            return _whole_characters(arguments_text(arguments))
+            text = _whole_characters(arguments_text(arguments))
+            schema = call.prompt.schema
+            return text or ("" if schema and schema.breaches({}) else "{}")  # a tool may take no arguments
     called = [name for name, _ in answer.tool_calls]
     instead = f"it called {show(called)}" if called else f"it wrote {show(answer.text)}"
     raise Fault(Signal.NO_TOOL_CALL, f'no call of "{call.tool}"; {instead}')
@@ -44,6 +46,8 @@ def read_value(text: str, prompt: Prompt) -> Any:
     limit = prompt.limits.output_chars
     if prompt.unwrap:
         text = _unwrapped(text)
+        if _THINK_START.match(text):
+            raise Fault(Signal.EMPTY, f"the think block never ends, so no answer follows: {show(text)}")
     if not text or text.isspace():
         raise Fault(Signal.EMPTY, "the answer is only white space" if text else "the answer has no text")
     if limit is not None and len(text) > limit:

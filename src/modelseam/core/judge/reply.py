@@ -11,7 +11,7 @@ from modelseam.core.judge.envelope import is_json_type, media_type
 from modelseam.core.judge.models import is_expected
 from modelseam.core.judge.output import answer_text, read_value, unexpected
 from modelseam.core.judge.usage import read_usage
-from modelseam.records.calls import Fault, Finding, Judgement, Reply, Usage
+from modelseam.records.calls import Fault, Finding, Judgement, Reply
 from modelseam.records.contract import Call
 from modelseam.records.durations import show_duration
 from modelseam.records.signals import Signal
@@ -22,13 +22,13 @@ def judge_reply(reply: Reply, call: Call, *, budgeted: bool = False) -> Judgemen
     answer = Answer()
     fault, text = None, None
     try:
-        read_answer(reply, call.endpoint, call.prompt.limits.body_bytes, answer)
+        read_answer(reply, call, answer)
         text = answer_text(answer, call)
     except Fault as caught:
         fault = caught
     except RecursionError:
         fault = Fault(Signal.BODY_NOT_JSON, "the body is nested too deeply")
-    usage, usage_finding = read_usage(answer, call.prompt.limits.total_tokens, budgeted)
+    usage, about_usage = read_usage(answer, call.prompt.limits.total_tokens, budgeted)
     # Azure names the deployment in the body, and the model in a header.
     model = reply.headers.get("x-ms-served-model") or _name(answer.model)
 
@@ -39,10 +39,12 @@ def judge_reply(reply: Reply, call: Call, *, budgeted: bool = False) -> Judgemen
             (fault.finding, *_model_findings(model, call)), text=own_words, retry_after=fault.retry_after
         )
     else:
-        judged = _reveal_truncation(judge_text(text or "", call, model), call, usage)
+        judged = judge_text(text or "", call, model)
+    if usage and usage.output_tokens:
+        judged = _reveal_truncation(judged, call, usage.output_tokens, answer, model)
     findings, first_token = judged.findings, answer.first_token_ms
     if judged.valid:
-        findings += (*_delivery_findings(reply, call, first_token), *filter(None, [usage_finding]))
+        findings += (*_delivery_findings(reply, call, first_token), *filter(None, [about_usage]))
     fingerprint = _name(answer.fingerprint)
     return Judgement(
         findings, judged.valid, judged.value, judged.text, model, fingerprint, usage, first_token, judged.retry_after
@@ -73,18 +75,22 @@ def _model_findings(model: str | None, call: Call) -> Iterator[Finding]:
         yield Finding(Signal.MODEL_UNEXPECTED, f"expected {wanted}, but the reply names {show(model)}")
 
 
-def _reveal_truncation(judged: Judgement, call: Call, usage: Usage | None) -> Judgement:
+def _reveal_truncation(judged: Judgement, call: Call, tokens: int, answer: Answer, model: str | None) -> Judgement:
     """Some servers call a cut answer complete. The count of output tokens gives them away."""
     dialect = DIALECTS[call.endpoint.api]
     limit = dialect.output_limit(call.params)
-    if usage is None or usage.output_tokens is None or type(limit) is not int or not 0 < limit <= usage.output_tokens:
+    if type(limit) is not int or not 0 < limit <= tokens:
         return judged
-    unreadable = not judged.valid and judged.findings[0].signal in (Signal.NOT_JSON, Signal.EMPTY)
-    if not unreadable and not (dialect.hides_truncation and usage.output_tokens == limit):
+    if judged.valid:
+        # An object or array that closed is whole. Text shows nothing, so it depends on whose word says so.
+        unproven = (dialect.hides_truncation or not answer.finish) and not isinstance(judged.value, dict | list)
+        is_cut = unproven and tokens <= limit + 1  # far past it, the server ignores the limit
+    else:
+        is_cut = judged.findings[0].signal in (Signal.NOT_JSON, Signal.EMPTY, Signal.NO_TOOL_CALL)
+    if not is_cut:
         return judged
-    message = f"the reply says it is complete, but it used all {limit:,} output tokens: {show(judged.text)}"
-    findings = (Finding(Signal.TRUNCATED, message), *_model_findings(judged.model, call))
-    return Judgement(findings, text=judged.text)
+    message = f"the reply says it is complete, but it used all {limit:,} output tokens: {show(judged.text or '')}"
+    return Judgement((Finding(Signal.TRUNCATED, message), *_model_findings(model, call)), text=judged.text)
 
 
 def _delivery_findings(reply: Reply, call: Call, first_token: float | None) -> Iterator[Finding]:

@@ -20,13 +20,21 @@ def read_usage(answer: Answer, limit: int | None, budgeted: bool) -> tuple[Usage
     inputs, outputs = _sum(answer.input_counts), _sum(answer.output_counts)
     total = int(answer.total_count or 0) or (inputs or 0) + (outputs or 0)
     usage = Usage(inputs, outputs, total) if total else None
+    return usage, usage_finding(
+        usage, limit, budgeted, is_whole=bool(answer.total_count) or None not in (inputs, outputs)
+    )
+
+
+def usage_finding(
+    usage: Usage | None, limit: int | None, budgeted: bool = False, *, is_whole: bool = True
+) -> Finding | None:
+    total = (usage and usage.total_tokens) or 0
     if limit is not None and total > limit:
-        return usage, Finding(Signal.USAGE_OVER_LIMIT, f"{total:,} tokens, and the limit is {limit:,}")
-    whole = answer.total_count or (total and inputs is not None and outputs is not None)
-    if not whole and (limit is not None or budgeted):
+        return Finding(Signal.USAGE_OVER_LIMIT, f"{total:,} tokens, and the limit is {limit:,}")
+    if not (total and is_whole) and (limit is not None or budgeted):
         what = f"the limit of {limit:,} tokens" if limit is not None else "the token budget"
-        return usage, Finding(Signal.USAGE_UNCHECKED, f"the reply gives no full token count to hold against {what}")
-    return usage, None if total else Finding(Signal.USAGE_MISSING, "the token counts are absent or all zero")
+        return Finding(Signal.USAGE_UNCHECKED, f"the reply gives no full token count to hold against {what}")
+    return None if total else Finding(Signal.USAGE_MISSING, "the token counts are absent or all zero")
 
 
 def _sum(counts: tuple[Any, ...]) -> int | None:

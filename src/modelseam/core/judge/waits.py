@@ -11,7 +11,9 @@ from modelseam.core.jsondata import dig
 from modelseam.records.calls import Reply
 from modelseam.records.durations import parse_duration
 
-_IN_WORDS = re.compile(r"(?:try again|retry|wait)(?: in| after)? ([\d.hms]{1,30}?) ?(ms|s|sec(?:ond)?s?)\b", re.I)
+_IN_WORDS = re.compile(
+    r"(?:try again|retry|wait)(?: in| after)? ([\d.hm]{1,30}?) ?(ms|s|m|h)(?:ec|in|our)?(?:ond|ute)?s?\b"
+)
 _EPOCH_SECONDS, _EPOCH_MILLISECONDS = 1e9, 1e12
 
 
@@ -35,9 +37,11 @@ def _hints(reply: Reply, error: Mapping[str, Any], words: str, rate_limited: boo
     for holder in (error, error.get("metadata")):
         for key in ("retry_after", "retry_after_seconds", "retryAfter"):
             yield _number(dig(holder, key))
-    if found := _IN_WORDS.search(words):
-        yield parse_duration(found[1] + ("ms" if found[2].lower() == "ms" else "s"))
+    if found := _IN_WORDS.search(words.lower()):
+        yield parse_duration(found[1] + found[2])
     if rate_limited:
+        if found := re.search(r"\br=0; ?t=(\d+)", headers.get("ratelimit", "")):
+            yield _number(found[1])
         passed_on = dig(error, "metadata", "headers")
         for source in (headers, passed_on if isinstance(passed_on, dict) else {}):
             yield _reset({name.lower(): str(value) for name, value in source.items()}, now)
@@ -50,6 +54,8 @@ def _reset(headers: Mapping[str, str], now: float) -> float | None:
         for name, value in headers.items()
         if "ratelimit" in name and "reset" in name and headers.get(name.replace("reset", "remaining"), "0") == "0"
     ]
+    # With none at zero, there were too few tokens left for this request.
+    waits = waits or [_wait(headers.get("x-ratelimit-reset-tokens", ""), now)]
     return max((wait for wait in waits if wait is not None), default=None)
 
 

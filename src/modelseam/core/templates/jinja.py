@@ -38,6 +38,8 @@ class _Compiler(CodeGenerator):
             self.fail("a template cannot load other files, since the pin would not cover them", node.lineno)
         if isinstance(node, (nodes.Filter, nodes.Test)) and node.name in _ALLOWS_ABSENCE:
             self.optional.add(getattr(node.node, "name", ""))
+        elif isinstance(node, nodes.Call) and getattr(node.node, "name", "") in _SANDBOX.globals:
+            self.optional.add(getattr(node.node, "name", ""))  # `range` is Jinja's when called, and a var otherwise
         elif isinstance(node, nodes.Assign):
             self.optional.add(getattr(node.target, "name", ""))
         elif isinstance(node, nodes.For):
@@ -74,7 +76,7 @@ class JinjaTemplate:
             raise where.error("the template is nested too deeply, or holds too large a number") from None
         self._template = jinja2.Template.from_code(_SANDBOX, code, _SANDBOX.make_globals(None))
         self.names = frozenset(compiler.names)
-        self.required = self.names - compiler.optional - _SANDBOX.globals.keys()
+        self.required = self.names - compiler.optional
 
     @property
     def shape(self) -> Shape:

@@ -75,6 +75,8 @@ def _charged(value: Any, deeply: bool = False) -> Any:
 
 @jinja2.pass_context  # which also keeps the compiler from working out constant expressions
 def _printed(context: Context, value: Any) -> Any:
+    if callable(value) and not isinstance(value, jinja2.Undefined):
+        raise TypeError("it prints a function; call it, or for a key such as `items` write x['items']")
     return _charged(value, deeply=True)
 
 

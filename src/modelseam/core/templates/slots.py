@@ -11,7 +11,7 @@ from modelseam.records.errors import ConfigError, Mistake
 
 _JINJA_NAME = re.compile(r"\{\{ *([A-Za-z_][A-Za-z0-9_]*) *\}\}")
 _JINJA_SYNTAX = re.compile(r"\{(?:[{%#]|\Z)|\r")
-_JINJA_WORDS = frozenset({"true", "false", "none", "True", "False", "None", "not", "self", "range", "dict"})
+_JINJA_WORDS = frozenset({"true", "false", "none", "True", "False", "None", "not", "self"})
 _FORMAT_SPEC = re.compile(r"(.?[<>=^])?[-+ ]?#?\d{0,3}[,_]?(\.\d{1,2})?[a-zA-Z%]?")
 _DOLLAR = re.compile(r"\$(?:\$|([A-Za-z_][A-Za-z0-9_]*)|\{([A-Za-z_][A-Za-z0-9_]*)\})")
 

@@ -13,7 +13,7 @@ from modelseam.records.contract import Endpoint, KeyPath
 from modelseam.records.errors import suggest
 
 VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^{}]*))?\}")
-_SECRET_NAME = re.compile(r"^(key|code|sig)$|authorization|api[-_]?key|[-_]token$|^token$|secret|password", re.I)
+SECRET_NAME = re.compile(r"^(key|code|sig)$|authorization|api[-_]?key|[-_]token$|^token$|secret|password", re.I)
 _LOOKS_LIKE_A_KEY = re.compile(r"(?=.*[a-z])(?=.*\d).*[A-Za-z0-9]{24}")
 _SET_ELSEWHERE = {"model": "model", "stream": "stream", "messages": "file", "input": "file", "contents": "file"}
 _USE_A_VARIABLE = "never write a key in the contract; use `key_env`, or ${NAME}"
@@ -75,7 +75,7 @@ def _mistakes(name: str, fields: Mapping[str, Any], names: list[str]) -> Iterato
     if _LOOKS_LIKE_A_KEY.match(fields.get("key_env", "")):
         yield ("key_env",), "key_env must be the name of an environment variable, but this looks like the key itself"
     for header, value in fields.get("headers", {}).items():
-        if _SECRET_NAME.search(header) and not VARIABLE.search(value):
+        if SECRET_NAME.search(header) and not VARIABLE.search(value):
             yield ("headers", header), f"the header {header} holds a credential; {_USE_A_VARIABLE}"
     if "${" in fields.get("model", ""):
         yield ("model",), "variables work only in `url` and `headers`: the model is pinned, so write it out"
@@ -94,7 +94,7 @@ def _mistakes(name: str, fields: Mapping[str, Any], names: list[str]) -> Iterato
 
 def _holds_a_key(url: str) -> bool:
     query = parse_qsl(url.partition("?")[2])
-    return bool(re.match(r"\w+://[^/?:@]*:[^/?@]+@", url)) or any(_SECRET_NAME.search(name) for name, _ in query)
+    return bool(re.match(r"\w+://[^/?:@]*:[^/?@]+@", url)) or any(SECRET_NAME.search(name) for name, _ in query)
 
 
 def _custom_mistakes(fields: Mapping[str, Any]) -> Iterator[tuple[KeyPath, str]]:

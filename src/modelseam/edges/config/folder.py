@@ -32,6 +32,10 @@ def tidy_path(path: str) -> str:
     return posixpath.normpath(path.replace("\\", "/"))
 
 
+def is_readme(path: str) -> bool:
+    return posixpath.basename(path).lower().partition(".")[0] == "readme"
+
+
 class Folder:
     def __init__(self, path: str, root: str | None) -> None:
         """With no `root`, files may be anywhere: the library's contract is its caller's own."""
@@ -86,7 +90,9 @@ class Folder:
             raise ConfigError(Mistake("the file holds a NUL character; save it as UTF-8 text", name, line))
         if "<<<<<<< " in text and (conflict := _CONFLICT.search(text)):
             line = text.count("\n", 0, conflict.start()) + 1
-            raise ConfigError(Mistake("a merge-conflict marker is still here; resolve the conflict", name, line))
+            raise ConfigError(
+                Mistake("a merge-conflict marker is still here; resolve it, or indent it if it is meant", name, line)
+            )
         return text
 
     def write(self, name: str, text: str) -> None:
@@ -108,10 +114,14 @@ class Folder:
             with suppress(OSError):
                 os.unlink(draft)
 
-    def walk(self, name: str, *, deep: bool = True) -> Iterator[str]:
-        """The files in a folder, dotfiles aside. Links to folders are not followed."""
+    def walk(self, name: str, *, deep: bool = True, seen: set[str] | None = None) -> Iterator[str]:
+        """The files in a folder, dotfiles aside. Each real folder is entered once, however many links lead to it."""
+        seen = set() if seen is None else seen
         try:
-            entries = sorted(os.scandir(self.real_path(name)), key=lambda entry: entry.name)
+            if (real := self.real_path(name)) in seen:
+                return
+            seen.add(real)
+            entries = sorted(os.scandir(real), key=lambda entry: entry.name)
         except OSError:
             return
         for entry in entries:
@@ -120,5 +130,5 @@ class Folder:
                 continue
             if not entry.is_dir():
                 yield path
-            elif deep and not entry.is_symlink():
-                yield from self.walk(path)
+            elif deep:
+                yield from self.walk(path, seen=seen)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import groupby
 
 from modelseam.edges.config.document import Document
 from modelseam.edges.config.folder import Folder
@@ -57,8 +56,10 @@ def _parse(document: Document, prompt: Prompt) -> Golden:
 
 
 def write_golden(folder: Folder, path: str, golden: Golden) -> None:
-    by_case = groupby(golden.replies.items(), key=lambda item: item[0][0])
-    cases = "".join(_case_yaml(case, tuple(replies)) for case, replies in by_case)
+    by_case: dict[str, list[tuple[tuple[str, str], GoldenReply]]] = {}
+    for item in golden.replies.items():
+        by_case.setdefault(item[0][0], []).append(item)
+    cases = "".join(_case_yaml(case, tuple(replies)) for case, replies in by_case.items())
     folder.write(path, f"{_HEADER}{_pins_yaml(tuple(golden.pins.items()))}cases:{'' if cases else ' {}'}\n{cases}")
 
 

@@ -13,6 +13,8 @@ from modelseam.records.goldens import GoldenReply
 
 Turns = tuple[tuple[str, Shape], ...]
 
+_NEARLY_ALL = 0.66
+
 
 class Pinned(NamedTuple):
     call: Call
@@ -71,7 +73,10 @@ class Matcher:
         found = (self._by_flat_text if asked.flat else self._by_messages).get(key, [])
         if prompt in self._by_prompt and not any(each.call.prompt.name == prompt for each in found):
             found = self._fitting(key, asked.flat, [prompt]) or found
-        found = found or self._fitting(key, asked.flat, self._shapes)
+        if not found:
+            found = self._fitting(key, asked.flat, self._shapes)
+            if found and self._would_hide_an_edit(found[0].call, asked):
+                return None
         if len(found) < 2:
             return found[0] if found else None
         return min(
@@ -95,6 +100,19 @@ class Matcher:
             if same_roles and all(fits(shape, text) for (_, shape), (_, text) in zip(turns, key, strict=True)):
                 return self._by_prompt[name]
         return []
+
+    def _would_hide_an_edit(self, fitted: Call, asked: Asked) -> bool:
+        """A bare `{{ question }}` fits anything, even another prompt with one word changed."""
+        if any(
+            isinstance(part, str) and part.strip() for _, shape in self._shapes[fitted.prompt.name] for part in shape
+        ):
+            return False
+        sent = {word for message in asked.messages for word in message.content.split()}
+        for turns in self._shapes.values():
+            fixed = {word for _, shape in turns for part in shape if isinstance(part, str) for word in part.split()}
+            if len(fixed) > 2 and len(fixed & sent) >= _NEARLY_ALL * len(fixed):
+                return True
+        return False
 
     def nearest(self, asked: Asked) -> tuple[Call, Change] | None:
         """The case that shares most words with a request, and how the two differ."""

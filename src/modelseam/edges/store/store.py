@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from modelseam.edges.store.database import Database
 from modelseam.edges.store.engines import Engine, StoreError
 from modelseam.records.calls import Reply
-from modelseam.records.history import Observation, Row, RunTotals, Tally
+from modelseam.records.history import NightlySamples, Observation, Row, RunTotals, Tally
 
 _log = logging.getLogger("modelseam")
 
@@ -157,12 +157,12 @@ class Store:
             WHERE run_id = ? AND endpoint = ? AND status != 'cancelled'"""
         return [(row[0], Observation._make(row[1:])) for run in run_ids for row in self._rows(query, run, endpoint)]
 
-    def nightly_samples(self, endpoint: str, since: float) -> list[tuple[str, str, int, int]]:
-        """(run id, request hash, samples, accepted) for the probes of an endpoint."""
-        query = """SELECT run_id, request_sha, COUNT(*), COUNT(CASE WHEN status = 'accepted' THEN 1 END) FROM results
-            WHERE run_id IN (SELECT run_id FROM runs WHERE endpoint = ? AND created_at >= ?)
-            AND endpoint = ? AND final = 1 GROUP BY run_id, request_sha"""
-        return self._rows(query, endpoint, _stamp(since), endpoint)
+    def nightly_samples(self, endpoint: str, since: float) -> list[NightlySamples]:
+        query = """SELECT runs.run_id, request_sha, samples, COUNT(*), COUNT(CASE WHEN status = 'accepted' THEN 1 END)
+            FROM runs CROSS JOIN results WHERE runs.endpoint = ? AND runs.created_at >= ?
+            AND results.run_id = runs.run_id AND results.endpoint = runs.endpoint AND final = 1
+            GROUP BY runs.run_id, request_sha, samples"""
+        return list(map(NightlySamples._make, self._rows(query, endpoint, _stamp(since))))
 
     def _rows(self, query: str, *parameters: Any) -> list[Any]:
         return self.database.run(lambda engine: list(engine.execute(query, parameters))) if self.database.exists else []

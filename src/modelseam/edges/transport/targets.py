@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Callable
 from typing import NamedTuple
-from urllib.parse import parse_qsl, quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from modelseam.core.dialects import DIALECTS
 from modelseam.core.redaction import Redactor
-from modelseam.edges.config.endpoints import VARIABLE, url_mistake
+from modelseam.edges.config.endpoints import SECRET_NAME, VARIABLE, url_mistake
 from modelseam.edges.transport.routes import Route, basic_auth, route_to
 from modelseam.records.contract import Contract, Endpoint
 from modelseam.records.errors import ConfigError, Mistake
@@ -20,6 +20,7 @@ KeySource = str | Callable[[], str]
 
 _HEADERS = {"content-type": "application/json", "accept-encoding": "gzip", "user-agent": f"modelseam/{VERSION}"}
 _URL_SAFE = "/%:@!$&'()*+,;=?"
+_SHORTEST_SETTING = 8  # a shorter value, such as `true`, is a word that answers hold too
 _SECRET_URL_PART = 16  # a path segment or query value this long may be a token of its own
 
 
@@ -48,7 +49,6 @@ def mock_target(endpoint: Endpoint, mock_url: str) -> Target:
 
 def live_target(contract: Contract, endpoint: Endpoint, *, key_is_given: bool = False) -> Target:
     mistakes: list[Mistake] = []
-    secrets: list[str] = []
 
     def note(message: str, *key: str) -> None:
         mistakes.append(Mistake(message, *contract.locate(("endpoints", endpoint.name, *key))))
@@ -56,7 +56,6 @@ def live_target(contract: Contract, endpoint: Endpoint, *, key_is_given: bool = 
     def expanded(text: str, *key: str) -> str:
         def value_of(found: re.Match[str]) -> str:
             if value := os.environ.get(found[1]):
-                secrets.append(value)
                 if problem := _text_mistake(value):
                     note(f"the variable {found[1]} {problem}", *key)
                 return value
@@ -69,24 +68,31 @@ def live_target(contract: Contract, endpoint: Endpoint, *, key_is_given: bool = 
     url = expanded(endpoint.url, "url")
     if not mistakes and (problem := url_mistake(url, endpoint.api)):
         note(f"the url, with its variables filled in, {problem}", "url")
-    elif not mistakes:
-        pieces = re.split("[/?&=:@]", url.split("/", 3)[-1]) + [value for _, value in parse_qsl(urlsplit(url).query)]
-        from_environment = [piece for piece in pieces if piece not in endpoint.url and len(piece) >= _SECRET_URL_PART]
-        secrets += [*from_environment, urlsplit(url).password or ""]
     headers = {name.lower(): expanded(value, "headers", name) for name, value in endpoint.headers.items()}
-    secrets += [secret.partition(" ")[2] for secret in secrets if secret.lower().startswith(("bearer ", "basic "))]
     if endpoint.key_env and not key_is_given:
         key = os.environ.get(endpoint.key_env, "")
         if problem := _text_mistake(key) if key else "is not set; set it to the key (on GitHub, from a secret)":
             note(f'endpoint "{endpoint.name}" takes its key from {endpoint.key_env}, which {problem}', "key_env")
         headers = _key_headers(endpoint, key) | headers
-        secrets.append(key)
     if mistakes:
         raise ConfigError(*mistakes)
-    return _target(endpoint, url, headers, Redactor(secrets))
+    return _target(endpoint, url, headers, environment_secrets(endpoint))
 
 
-def with_key(target: Target, endpoint: Endpoint, source: KeySource) -> Target:
+def environment_secrets(endpoint: Endpoint) -> Redactor:
+    """The key, and whatever else an endpoint takes from the environment, in the pieces that a server might echo."""
+    secrets = [os.environ.get(endpoint.key_env or "", "")]
+    for name, text in (("", endpoint.url), *endpoint.headers.items()):
+        for value in (os.environ.get(found[1], "") for found in VARIABLE.finditer(text)):
+            is_public = len(value) < _SHORTEST_SETTING or value in (endpoint.model or "")
+            if SECRET_NAME.search(name) or not is_public:
+                pieces = [piece for piece in re.split("[/?&=:@ ]", value) if len(piece) >= _SECRET_URL_PART]
+                passwords = re.findall("://[^/:]*:([^/@]+)@", value)
+                secrets += [value, *pieces, *passwords, *map(unquote, pieces + passwords)]
+    return Redactor(secrets)
+
+
+def key_from(source: KeySource, endpoint: Endpoint) -> str:
     """A callable is asked each time, so that short-lived tokens work."""
     try:
         key = source() if callable(source) else source
@@ -94,6 +100,10 @@ def with_key(target: Target, endpoint: Endpoint, source: KeySource) -> Target:
         raise ConfigError(f'the key function of endpoint "{endpoint.name}" raised {type(error).__name__}') from error
     if problem := _text_mistake(key) if key and isinstance(key, str) else "is empty, or is not a string":
         raise ConfigError(f'the key given for endpoint "{endpoint.name}" {problem}')
+    return key
+
+
+def with_key(target: Target, endpoint: Endpoint, key: str) -> Target:
     redactor = Redactor([*target.redactor.secrets, key])
     return target._replace(headers=target.headers | _key_headers(endpoint, key), redactor=redactor)
 
