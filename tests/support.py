@@ -145,7 +145,7 @@ class Scripted(ThreadingHTTPServer):
         self.script = list(replies)
 
     def handle_error(self, request, client_address):
-        if not isinstance(sys.exception(), OSError):
+        if not isinstance(sys.exception(), OSError | json.JSONDecodeError):  # a client that was killed in mid-request
             raise
 
     def stop(self):
