@@ -38,4 +38,4 @@ def test_a_passing_check_loads_nothing_that_it_does_not_need(repo):
     repo.contract().pin()
     program = "import sys, modelseam.cli\ntry: modelseam.cli.main(['check'])\nfinally: print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
-    assert {"jinja2", "jsonschema", "requests", "sqlite3", "asyncio"}.isdisjoint(loaded)
+    assert {"jinja2", "requests", "sqlite3", "asyncio"}.isdisjoint(loaded)

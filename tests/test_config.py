@@ -286,3 +286,9 @@ def test_all_cases_together_have_a_limit(repo):
 def test_a_policy_named_on_the_command_line_may_be_anywhere(written):
     policy = written.write("../shared policy.yml", {"version": 1, "runbook": "https://example.com/r"})
     assert written.run("check", "--policy", str(policy)).report["runbook"] == "https://example.com/r"
+
+
+@pytest.mark.parametrize("name", ["7", "007", "", "a/b", "a~1b", "a\n"])
+def test_any_name_finds_its_mistake(repo, name):
+    ran = repo.contract(answer={"cases": {name: {"varz": {}}}}).run("check")
+    assert any('did you mean "vars"' in message for _, _, message in ran.errors)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jsonschema_rs
 
@@ -12,9 +12,6 @@ from modelseam.edges.config.bundled import bundled_text
 from modelseam.edges.config.document import Document
 from modelseam.records.contract import KeyPath
 from modelseam.records.errors import closest, suggest
-
-if TYPE_CHECKING:
-    from jsonschema import ValidationError
 
 _TYPE_WORDS = {
     "object": "a mapping",
@@ -40,8 +37,8 @@ def validate(document: Document, kind: str) -> set[KeyPath]:
 
     Returns the paths whose values are lost, about which nothing more should be said.
     """
-    schema, quick = _schema(kind)
-    if quick.is_valid(document.data):
+    schema, validator = _schema(kind)
+    if validator.is_valid(document.data):
         return set()
     version = dig(document.data, "version")
     if type(version) is int and version > 1:
@@ -52,19 +49,13 @@ def validate(document: Document, kind: str) -> set[KeyPath]:
         document.note((), f"the file {found}; a {kind} is a mapping that starts with `version: 1`")
         document.raise_any()
 
-    import jsonschema  # slow to load, but it names the rule that was broken; only mistakes pay for it
-
     spoiled: set[KeyPath] = set()
-    for error in jsonschema.Draft202012Validator(schema).iter_errors(document.data):
-        for path, message, meant in _explain(error):
+    for error in validator.iter_errors(document.data):
+        for path, message, meant in _explain(error, schema, document.data):
             document.note(path, message)
             spoiled |= {path, meant or path}
         if len(document.mistakes) >= _MOST_MISTAKES:
             document.raise_any()
-    if not spoiled:  # the two validators read a pattern differently, as with a line break at the end of a name
-        for quick_error in quick.iter_errors(document.data):
-            document.note(tuple(quick_error.instance_path), "a name or value here ends in a line break; remove it")
-        document.raise_any()
     for path in spoiled:
         while path and not isinstance(dig(document.data, *path[:-1]), dict):
             path = path[:-1]  # a list with one bad item goes whole
@@ -73,37 +64,36 @@ def validate(document: Document, kind: str) -> set[KeyPath]:
     return spoiled
 
 
-def _explain(error: "ValidationError") -> Iterator[tuple[KeyPath, str, KeyPath | None]]:
+def _explain(
+    error: jsonschema_rs.ValidationError, schema: Any, data: Any
+) -> Iterator[tuple[KeyPath, str, KeyPath | None]]:
     """(where, message, the key that was probably meant)."""
-    path = tuple(error.absolute_path)
-    value: Any = error.instance
-    rules: Any = error.schema
-    rule: Any = error.validator_value
-    where = show_path(path, "") or "the file"
-    if error.validator == "additionalProperties":
-        for key in value.keys() - rules["properties"].keys():
-            if not key.startswith("x-") or "patternProperties" not in rules:
-                is_secret = key.lower().replace("-", "_") in ("key", "api_key", "apikey", "token", "secret")
-                advice = _KEY_ADVICE if is_secret else suggest(key, rules["properties"])
-                meant = closest(key, rules["properties"].keys() - value.keys())
-                yield (*path, key), f'unknown key "{key}" in {where}; {advice}', (*path, meant) if meant else None
-    elif error.validator == "required":
-        unknown = value.keys() - rules["properties"].keys()
-        for key in rule:
-            if key not in value and key not in {closest(other, rules["properties"]) for other in unknown}:
-                about = rules["properties"][key].get("description", "")
-                yield (*path, key), f'{where} has no "{key}"; add it. {about}'.rstrip(), None
-    elif "propertyNames" in error.schema_path:
-        yield (*path, value), f"the name {show(value)} in {where} must be {rules['title']}", None
-    elif error.validator == "enum":
-        yield path, f"{where} cannot be {show(value)}; {suggest(str(value), rule)}", None
+    path, keyword = tuple(error.instance_path), error.kind.name
+    value, where = dig(data, *path), show_path(path, "") or "the file"
+    rules = dig(schema, *error.schema_path[:-1])
+    if keyword == "additionalProperties":
+        for key in error.kind.value:
+            is_secret = key.lower().replace("-", "_") in ("key", "api_key", "apikey", "token", "secret")
+            advice = _KEY_ADVICE if is_secret else suggest(key, rules["properties"])
+            meant = closest(key, rules["properties"].keys() - value.keys())
+            yield (*path, key), f'unknown key "{key}" in {where}; {advice}', (*path, meant) if meant else None
+    elif keyword == "required":
+        key, unknown = error.kind.value, value.keys() - rules["properties"].keys()
+        if key not in {closest(other, rules["properties"]) for other in unknown}:
+            about = rules["properties"][key].get("description", "")
+            yield (*path, key), f'{where} has no "{key}"; add it. {about}'.rstrip(), None
+    elif keyword == "propertyNames":
+        name = error.kind.value.instance
+        yield (*path, name), f"the name {show(name)} in {where} must be {rules['title']}", None
+    elif keyword == "enum":
+        yield path, f"{where} cannot be {show(value)}; {suggest(str(value), rules['enum'])}", None
     elif "title" in rules:
         # The value is not shown: it may be a key pasted in the wrong place.
         yield path, f"{where} must be {rules['title']}", None
-    elif error.validator == "type":
-        wanted = " or ".join(_TYPE_WORDS[name] for name in ([rule] if isinstance(rule, str) else rule))
+    elif keyword == "type":
+        types = [rules["type"]] if isinstance(rules["type"], str) else rules["type"]
         found = "empty" if value is None else type_name(value).replace("an object", "a mapping")
-        advice = "; put it in quotes" if rule == "string" and isinstance(value, int | float) else ""
-        yield path, f"{where} must be {wanted}, but is {found}{advice}", None
+        advice = "; put it in quotes" if types == ["string"] and isinstance(value, int | float) else ""
+        yield path, f"{where} must be {' or '.join(_TYPE_WORDS[name] for name in types)}, but is {found}{advice}", None
     else:
         yield path, f"{where}: {error.message[:200]}", None
