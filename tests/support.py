@@ -110,7 +110,7 @@ class Handler(BaseHTTPRequestHandler):
             reply = server.script.pop(0) if len(server.script) > 1 else server.script[0]
             server.in_flight += 1
             server.most_in_flight = max(server.most_in_flight, server.in_flight)
-        if callable(reply) and (reply := reply(self)) is None:  # it wrote its own bytes
+        if callable(reply) and not isinstance(reply := reply(self), Say):  # it wrote its own bytes
             self.close_connection = True
             return
         time.sleep(reply.delay)

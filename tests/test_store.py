@@ -238,7 +238,7 @@ def test_a_lost_database_costs_no_answer(repo, postgres_url, monkeypatch, caplog
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_forked_worker_has_its_own_connections_and_deadlines(repo, server, sql):
     repo.contract(limits={"timeout": "500ms"})
-    server.will(chat(), lambda handler: handler.rfile.read(1) and None, chat())
+    server.will(chat(), lambda handler: handler.rfile.read(1), chat())
     program = (
         "import os, modelseam; seam = modelseam.load(); ask = lambda: seam.ask('answer', {'question': '?'}); ask()\n"
         "if not os.fork(): raise SystemExit(ask().signal != 'transport.timeout')\n"

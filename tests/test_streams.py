@@ -172,7 +172,7 @@ def test_the_first_token_is_not_the_first_byte(repo, server):
 def test_an_error_event_is_named_though_the_server_then_hangs_up(repo, server):
     event = sse({"error": {"code": "insufficient_quota"}})
     head = b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n"
-    server.will(lambda handler: handler.wfile.write(head + b"%x\r\n%s\r\n" % (len(event), event)) and None)
+    server.will(lambda handler: handler.wfile.write(head + b"%x\r\n%s\r\n" % (len(event), event)))
     repo.contract(main={"stream": True})
     assert modelseam.load().ask("answer", {"question": "?"}).signal == "error.quota"
 

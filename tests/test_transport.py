@@ -39,7 +39,7 @@ def authority(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "behaviour",
     [
-        lambda handler: handler.rfile.read(1) and None,
+        lambda handler: handler.rfile.read(1),
         forever(HEAD + b"x-drip: ", b"a"),
         forever(HEAD + b"content-length: 9999999\r\n\r\n", b" "),
         forever(HEAD + b"transfer-encoding: chunked\r\n\r\n", b"1\r\n \r\n"),
