@@ -25,7 +25,9 @@ class Sql:
     def __call__(self, statement):
         options = {"autocommit": True, "options": "-c search_path=modelseam"}
         with closing(
-            psycopg.connect(self.url, **options) if self.url else sqlite3.connect(DATABASE, 30, isolation_level=None)
+            psycopg.connect(self.url, **options)
+            if self.url
+            else sqlite3.connect(DATABASE, timeout=30, isolation_level=None)
         ) as db:
             cursor = db.execute(statement)
             return cursor.fetchall() if cursor.description else None

@@ -10,9 +10,7 @@ from modelseam.edges.mock.server import Outgoing
 from modelseam.records.contract import KeyPath, Prompt
 
 MARKER = "MODELSEAM_BAD_REPLY"
-
-
-MOST_PLACES = 200
+MOST_PLACES = 200  # of a golden, to try damage at
 
 
 class DoesNotApply(Exception):

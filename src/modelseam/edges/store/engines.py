@@ -76,7 +76,9 @@ class Sqlite(Engine):
 
     def __init__(self, path: str) -> None:
         _create_privately(path)
-        self.connection = sqlite3.connect(path, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False)
+        self.connection = sqlite3.connect(
+            path, timeout=_PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
+        )
         try:
             self.checked_version()  # before anything is written, even the journal mode
             self._use_write_ahead_log()

@@ -107,9 +107,6 @@ class Store:
                 _purge(engine)
         return row_id
 
-    def purge(self) -> None:
-        self.database.run(_purge)
-
     def add_runs(self, runs: Sequence[RunTotals]) -> None:
         def write(engine: Engine) -> None:
             with engine.transaction():
