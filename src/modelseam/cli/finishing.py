@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, NoReturn
 from modelseam.core.reporters import RENDERERS
 from modelseam.core.reporters.escape import for_log
 from modelseam.edges.github.context import in_actions, is_on, refuse_commit_events
+from modelseam.edges.paths import relative_path
 from modelseam.records.errors import ConfigError, Mistake
 from modelseam.records.report import Report
 
@@ -43,7 +44,7 @@ def finish(invocation: Invocation, run: "Callable[[Project], Report | str]") -> 
 
                 adopt_secret_lines()
         files = find_files(invocation.contract, invocation.policy, os.environ)
-        folder = _from_here(files.folder.path)
+        folder = relative_path(files.folder.path)
         project = read_project(files)
         runbook = project.policy.runbook
         report = run(project)
@@ -83,17 +84,10 @@ def _with_incident(report: Report, invocation: Invocation) -> Report:
     from modelseam.edges.github.incident import keep_incident
 
     workspace = os.environ.get("GITHUB_WORKSPACE") or "."
-    place = os.path.relpath(invocation.contract or ".", workspace).replace(os.sep, "/")
+    place = relative_path(invocation.contract or ".", workspace)
     place = "this repository" if place == "." else place
     note = keep_incident(report, " ".join([place, *invocation.names, *(f"@ {name}" for name in invocation.endpoints)]))
     return report._replace(notes=[*report.notes, note]) if note else report
-
-
-def _from_here(path: str) -> str:
-    try:
-        return os.path.relpath(path).replace(os.sep, "/")
-    except ValueError:  # on another drive
-        return path
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import NamedTuple
 
 from modelseam.client.client import Attempt, Client
@@ -10,10 +9,10 @@ from modelseam.client.ledger import Ledger
 from modelseam.core.calls import address
 from modelseam.core.jsondata import compact
 from modelseam.core.policy import decide, failures_first, with_action
-from modelseam.edges.config.prompts import built_in_prompt
+from modelseam.edges.config.prompts import repair_template
 from modelseam.edges.transport.deadline import Cancel
 from modelseam.records.calls import Finding, Message
-from modelseam.records.contract import Call, Endpoint, Template
+from modelseam.records.contract import Call, Endpoint
 from modelseam.records.signals import Action, Signal
 
 _LONGEST_QUOTED_REPLY = 20_000
@@ -89,6 +88,11 @@ def converse(client: Client, call: Call, rules: Rules) -> Conversation:
     return Conversation(attempts, (*last.judged.findings, *exhausted, *earlier), row_id)
 
 
+def last_fault_on(endpoint: Endpoint, attempts: Sequence[Attempt]) -> Finding:
+    """Why an endpoint that was tried gave no answer."""
+    return [each for each in attempts if each.call.endpoint is endpoint][-1].judged.findings[0]
+
+
 def _wait_for_turn(step: _Step, number: int, rules: Rules) -> None:
     if rules.on_status:
         rules.on_status(step.phase, number, step.call.endpoint.name, 0)
@@ -118,11 +122,6 @@ def _next_step(attempt: Attempt, taken: Sequence[_Step], rules: Rules, longest_w
     return None
 
 
-@cache
-def repair_template() -> Template:
-    return built_in_prompt("repair").templates[0][1]
-
-
 def _repair_call(attempt: Attempt) -> Call:
     call, judged = attempt.call, attempt.judged
     faults = [finding for finding in judged.findings if finding.signal.wants_repair]
@@ -144,12 +143,10 @@ def _final_findings(attempts: Sequence[Attempt], client: Client, rules: Rules) -
     first, last = attempts[0], attempts[-1]
     how = []
     if last.is_repair:
-        fault = next(each for each in reversed(attempts) if not each.is_repair).judged.findings[0]
+        fault = [each for each in attempts if not each.is_repair][-1].judged.findings[0]
         how.append(Finding(Signal.REPAIRED, f"the first reply had {fault.signal}: {fault.message}"))
     if last.call.endpoint is not first.call.endpoint:
-        fault = next(each for each in reversed(attempts) if each.call.endpoint is first.call.endpoint).judged.findings[
-            0
-        ]
+        fault = last_fault_on(first.call.endpoint, attempts)
         names = f'"{last.call.endpoint.name}" answered, because "{first.call.endpoint.name}"'
         how.append(Finding(Signal.FALLBACK, f"{names} had {fault.signal}: {fault.message}"))
     findings = [

@@ -1,6 +1,6 @@
 """Decides what each signal does."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from modelseam.records.calls import Finding
@@ -41,6 +41,11 @@ def decide(findings: Iterable[Finding], policy: Policy) -> tuple[Finding, ...]:
 def failures_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """For a valid reply, whose root cause is whatever the policy closed."""
     return tuple(sorted(findings, key=lambda finding: not finding.fails))
+
+
+def with_failing_root(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    """For where no policy can make up for the lack of an answer."""
+    return findings[0]._replace(action=Action.CLOSED), *findings[1:]
 
 
 def with_action(findings: Iterable[Finding], action: Action) -> tuple[Finding, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from modelseam.core.policy import with_action
+from modelseam.core.policy import with_action, with_failing_root
 from modelseam.core.stats import by_prompt_and_endpoint
 from modelseam.records.calls import Finding
 from modelseam.records.contract import Contract
@@ -20,8 +20,7 @@ def tolerate(samples: Sequence[Sample], min_pass_rate: float) -> list[Sample]:
     groups = by_prompt_and_endpoint(samples)
     rates = {key: sum(sample.accepted for sample in group) / len(group) for key, group in groups.items()}
     too_low = {key for key, rate in rates.items() if not rate or rate < min_pass_rate}
-    # A skipped sample has no finding of its own, so the failure that stopped its endpoint must stand for it.
-    stopped = {s.endpoint for s in samples if s.status == "skipped" and (s.prompt, s.endpoint) in too_low}
+    stopped = _stopped_endpoints(samples, too_low)
     good_enough = {key for key in groups.keys() - too_low if key[1] not in stopped}
     return [
         sample._replace(findings=with_action(sample.findings, Action.OPEN))
@@ -35,11 +34,15 @@ def demand_live_evidence(samples: Sequence[Sample], contract: Contract) -> list[
     """With no accepted sample of a prompt on an endpoint that it names, no policy can open the gate."""
     proven = {(sample.prompt, sample.endpoint) for sample in samples if sample.accepted}
     unproven = {(prompt.name, name) for prompt in contract.prompts.values() for name in prompt.endpoints} - proven
-    # A skipped sample has no finding of its own: the failure that stopped its endpoint stands for it.
-    stopped = {s.endpoint for s in samples if s.status == "skipped" and (s.prompt, s.endpoint) in unproven}
+    stopped = _stopped_endpoints(samples, unproven)
     return [
-        sample._replace(findings=(sample.findings[0]._replace(action=Action.CLOSED), *sample.findings[1:]))
+        sample._replace(findings=with_failing_root(sample.findings))
         if sample.status == "rejected" and ((sample.prompt, sample.endpoint) in unproven or sample.endpoint in stopped)
         else sample
         for sample in samples
     ]
+
+
+def _stopped_endpoints(samples: Sequence[Sample], falling_short: set[tuple[str, str]]) -> set[str]:
+    """A skipped sample has no finding of its own, so the failure that stopped its endpoint must stand for it."""
+    return {s.endpoint for s in samples if s.status == "skipped" and (s.prompt, s.endpoint) in falling_short}

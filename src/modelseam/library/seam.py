@@ -8,7 +8,7 @@ from contextlib import aclosing
 from typing import Any, Self, get_args
 
 from modelseam.client.client import Attempt, Client, assess, mock_url_from_environment
-from modelseam.client.conversation import Conversation, Rules, converse
+from modelseam.client.conversation import Conversation, Rules, converse, last_fault_on
 from modelseam.client.ledger import Ledger
 from modelseam.client.recorder import Keeping, Recorder, StaleAnswer
 from modelseam.core.calls import address, render_messages
@@ -154,8 +154,7 @@ class Seam:
         attempts, findings, row_id = conversation
         if conversation.accepted:
             return _result(attempts[-1], findings, row_id)
-        own = [attempt for attempt in attempts if attempt.call.endpoint is call.endpoint]
-        outage = own[-1].judged.findings[0] if own else None
+        outage = last_fault_on(call.endpoint, attempts) if attempts else None
         if outage and recorder and (stale := recorder.stale_answer(outage)):
             return self._stale_result(call, outage, stale)
         root = findings[0] if findings else Finding(Signal.INCOMPLETE, "the call was cancelled")

@@ -12,6 +12,7 @@ from modelseam.edges.config.folder import Folder, repository_root
 from modelseam.edges.config.project import CONTRACT, POLICY, Project, find_files, named_file, read_project
 from modelseam.edges.config.validation import validate
 from modelseam.edges.config.yaml_writer import write_yaml
+from modelseam.edges.paths import relative_path
 from modelseam.edges.transport.routes import is_loopback
 from modelseam.records.contract import Contract
 from modelseam.records.errors import ConfigError
@@ -76,11 +77,11 @@ def init(options: Options) -> Iterator[str]:
     path = os.path.dirname(given) if is_file else given
     folder = Folder(path, None)
     contract = os.path.basename(given) if is_file else named_file(path, CONTRACT) or f"{CONTRACT}.yml"
-    policy = os.path.relpath(options.policy, path) if options.policy else named_file(path, POLICY) or f"{POLICY}.yml"
+    policy = relative_path(options.policy, path) if options.policy else named_file(path, POLICY) or f"{POLICY}.yml"
     to_do: list[str] = []
 
     def create(name: str, text: str, home: Folder = folder) -> str:
-        shown = os.path.relpath(os.path.join(home.path, name)).replace(os.sep, "/")
+        shown = relative_path(os.path.join(home.path, name))
         if home.exists(name):
             return f"kept   {shown}"
         home.write(name, text)
@@ -107,7 +108,7 @@ def init(options: Options) -> Iterator[str]:
     project = read_project(find_files(os.path.join(path, contract), options.policy, os.environ), with_cases=is_sample)
     if is_sample and not folder.exists("prompts/answer.golden.yml"):
         pin_reply(project, Selection(["answer"]), None, _SAMPLE_REPLY)
-        yield f"wrote  {os.path.relpath(os.path.join(path, 'prompts/answer.golden.yml')).replace(os.sep, '/')}"
+        yield f"wrote  {relative_path(os.path.join(path, 'prompts/answer.golden.yml'))}"
         to_do.append(
             "Run `modelseam check`. It passes now, on a written reply; `modelseam record --all` gets a real one."
         )
@@ -154,7 +155,7 @@ def _workflow(project: Project, root: Folder, options: Options) -> str:
     name = project.contract.file
     return workflow_text(
         action=options.action or f"{REPOSITORY}@{MAJOR_TAG}",
-        working_directory=os.path.relpath(project.files.folder.path, root.path).replace(os.sep, "/"),
+        working_directory=relative_path(project.files.folder.path, root.path),
         contract=None if posixpath.splitext(name)[0] == CONTRACT else name,
         policy=project.files.policy if options.policy else None,
         variables=_variables(project.contract),

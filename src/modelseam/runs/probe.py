@@ -147,8 +147,9 @@ class _Probe:
                 message = f'the error contract of "{call.endpoint.name}" was not tried; {refusal}'
                 found[call.endpoint.name] = Finding(Signal.BUDGET_EXHAUSTED, message)
                 return
-            reply = self.client.post(call, self.client.target(call.endpoint), malformed=True, cancel=self.cancel)
-            usage = self.client.judge(call, reply, self.client.target(call.endpoint)).judged.usage
+            target = self.client.target(call.endpoint)
+            reply = self.client.post(call, target, malformed=True, cancel=self.cancel)
+            usage = self.client.judge(call, reply, target).judged.usage
             self.ledger.add_tokens((usage and usage.total_tokens) or 0)
             found[call.endpoint.name] = None if self.cancel.cancelled else judge_refusal(reply, call.endpoint)
 

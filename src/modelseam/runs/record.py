@@ -8,13 +8,12 @@ from modelseam.client.ledger import Ledger
 from modelseam.core.judge import judge_text
 from modelseam.core.judge.usage import usage_finding
 from modelseam.core.pins import current_reply, reply_key
-from modelseam.core.policy import decide
+from modelseam.core.policy import decide, with_failing_root
 from modelseam.edges.config.project import Project
 from modelseam.edges.transport.deadline import Cancel
 from modelseam.records.contract import Call
 from modelseam.records.goldens import Golden
 from modelseam.records.report import Report
-from modelseam.records.signals import Action
 from modelseam.runs.golden_files import GoldenFiles, golden_reply
 from modelseam.runs.lanes import Lane, Progress, run_lanes
 from modelseam.runs.selection import Selection, located, sample_of, skipped
@@ -55,7 +54,7 @@ def record(project: Project, selection: Selection, progress: Progress, *, everyt
             reply = golden_reply(call, text, "recorded", attempt.model_id, attempt.judged.usage)
             files.save(call.prompt, {reply_key(call): reply})
         elif not attempt.judged.valid:  # no policy makes up for a golden that was not recorded
-            findings = (findings[0]._replace(action=Action.CLOSED), *findings[1:])
+            findings = with_failing_root(findings)
         results[index] = sample_of(attempt, located(findings, contract, call))
 
     for index, call in enumerate(wanted):

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 from modelseam.edges.config.contract import read_contract
 from modelseam.edges.config.folder import Folder, is_within, repository_root
 from modelseam.edges.config.policy import read_policy
+from modelseam.edges.paths import relative_path
 from modelseam.records.contract import Contract
 from modelseam.records.errors import ConfigError, Mistake
 from modelseam.records.policy import Policy
@@ -62,7 +63,7 @@ def find_files(contract: str | None, policy: str | None, environ: Mapping[str, s
     root = top or (workspace if is_within(path, workspace) else path)
     if policy and not os.path.exists(policy):
         raise ConfigError(f"the policy {policy} does not exist; check the path")
-    policy_name = os.path.relpath(policy, path).replace(os.sep, "/") if policy else named_file(path, POLICY)
+    policy_name = relative_path(policy, path) if policy else named_file(path, POLICY)
     options = (*(["--contract", contract] if contract else []), *(["--policy", policy] if policy else []))
     return Files(Folder(path, root if confined else None), name, policy_name, options)
 

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Callable, Mapping
+from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -37,6 +38,11 @@ def built_in_prompt(name: str, endpoints: tuple[str, ...] = (), limits: Limits |
     templates = (("user", compile_template(text, "jinja")),)
     cases = (Case("default", (Message("user", text),)),)
     return Prompt(name, endpoints, {"prompt": file}, file.sha256, templates, limits or Limits(), cases)
+
+
+@cache
+def repair_template() -> Template:
+    return built_in_prompt("repair").templates[0][1]
 
 
 def read_templates(file: PromptFile, role: str, kind: str) -> Templates:

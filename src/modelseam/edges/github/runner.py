@@ -6,7 +6,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stdout
 from itertools import chain, zip_longest
 from typing import Any
 
@@ -15,6 +15,7 @@ from modelseam.core.reporters.json_report import render_json
 from modelseam.core.reporters.layout import causes, place
 from modelseam.core.reporters.markdown import SUMMARY_BYTES, render_markdown
 from modelseam.edges.github.context import in_actions, may_keep_content
+from modelseam.edges.paths import relative_path
 from modelseam.records.errors import ConfigError
 from modelseam.records.report import Report
 
@@ -51,7 +52,8 @@ def adopt_secret_lines() -> None:
 
 
 def publish(report: Report) -> None:
-    report = report._replace(folder=_from_workspace(report.folder))
+    workspace = os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or ".")
+    report = report._replace(folder=relative_path(os.path.realpath(report.folder), workspace))
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(summary, "ab") as file:
             file.write(render_markdown(report, SUMMARY_BYTES - file.tell()).encode() + b"\n")
@@ -69,13 +71,6 @@ def publish(report: Report) -> None:
             toolkit.set_output("verdict", report.verdict)
             toolkit.set_output("signals", json.dumps(report.signals))
             toolkit.set_output("report", _saved(report))
-
-
-def _from_workspace(folder: str) -> str:
-    path = os.path.realpath(folder)
-    with suppress(ValueError):  # on another drive
-        path = os.path.relpath(path, os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or "."))
-    return path.replace(os.sep, "/")
 
 
 def _saved(report: Report) -> str:

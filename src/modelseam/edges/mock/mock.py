@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 from urllib.parse import unquote
 
 from modelseam.core.dialects.custom import DEFAULT_REPLY, DEFAULT_REQUEST
-from modelseam.edges.config.prompts import built_in_prompt
+from modelseam.edges.config.prompts import repair_template
 from modelseam.edges.mock.matching import Matcher, Pinned
 from modelseam.edges.mock.replies import VOICES, voice_of
 from modelseam.edges.mock.replies.base import Asked, Speech, Voice
@@ -47,7 +47,7 @@ class Mock:
         self.not_applied: str | None = None  # why the last fault could not be shown
         self.longest_stall: float | None = None
         self.outwaited = False  # a client sat out a whole silence
-        self._matcher = Matcher(pinned, built_in_prompt("repair").templates[0][1].shape)
+        self._matcher = Matcher(pinned, repair_template().shape)
         self._script: Iterator[MockFault | None] = itertools.repeat(None)
         self._header_scripts: dict[str, Iterator[MockFault | None]] = {}
         self._server = Server(self._respond, port)
