@@ -27,7 +27,7 @@ def main() -> None:
     os.environ.update(invocation.variables)
     os.chdir(invocation.folder)
 
-    from modelseam import cli  # only now are its libraries there
+    from modelseam.commands import cli  # only now are its libraries there
 
     cli.main(invocation.arguments)
 

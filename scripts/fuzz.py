@@ -9,24 +9,23 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["modelseam"]):
-    from modelseam.client.client import assess
-    from modelseam.core.calls import address
-    from modelseam.core.dialects.custom import DEFAULT_REPLY, DEFAULT_REQUEST
-    from modelseam.core.judge import judge_reply
-    from modelseam.core.judge.error_contract import judge_refusal
-    from modelseam.core.judge.schema import JsonSchema
-    from modelseam.core.redaction import Redactor
-    from modelseam.edges.config.contract import read_contract
-    from modelseam.edges.config.folder import Folder
-    from modelseam.edges.config.policy import read_policy
-    from modelseam.edges.config.prompts import built_in_prompt
-    from modelseam.edges.mock.replies import VOICES
-    from modelseam.edges.mock.replies.base import STATUSES, Asked, Speech
-    from modelseam.edges.mock.replies.custom import CustomVoice
-    from modelseam.records.calls import Reply
-    from modelseam.records.contract import Endpoint
-    from modelseam.records.errors import ConfigError
-    from modelseam.records.policy import Policy
+    from modelseam.apis.custom.mock import CustomVoice
+    from modelseam.apis.custom.wire import DEFAULT_REPLY, DEFAULT_REQUEST
+    from modelseam.apis.mock import STATUSES, Asked, Speech
+    from modelseam.apis.mocks import VOICES
+    from modelseam.calling.client import assess
+    from modelseam.contract.calls import address
+    from modelseam.contract.loading import read_contract
+    from modelseam.contract.model import Endpoint
+    from modelseam.contract.policy import Policy, read_policy
+    from modelseam.contract.prompts import built_in_prompt
+    from modelseam.errors import ConfigError
+    from modelseam.files.folder import Folder
+    from modelseam.findings import Reply
+    from modelseam.judge import judge_reply
+    from modelseam.judge.error_contract import judge_refusal
+    from modelseam.redaction import Redactor
+    from modelseam.schemas.validator import JsonSchema
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 SPEAKERS = VOICES | {"custom": CustomVoice(DEFAULT_REQUEST, DEFAULT_REPLY)}

@@ -11,13 +11,13 @@ from pathlib import Path
 import jsonschema_rs
 import pytest
 
-from modelseam.cli import main
-from modelseam.core.calls import address
-from modelseam.core.judge import judge_reply
-from modelseam.core.judge.schema import JsonSchema
-from modelseam.edges.config.prompts import built_in_prompt
-from modelseam.records.calls import Message, Reply
-from modelseam.records.contract import Endpoint, Limits
+from modelseam.commands.cli import main
+from modelseam.contract.calls import address
+from modelseam.contract.model import Endpoint, Limits
+from modelseam.contract.prompts import built_in_prompt
+from modelseam.findings import Message, Reply
+from modelseam.judge import judge_reply
+from modelseam.schemas.validator import JsonSchema
 
 ROOT = Path(__file__).resolve().parent.parent
 MODELSEAM = [sys.executable, "-m", "modelseam"]

@@ -1,4 +1,4 @@
-"""Imports run one way, and the core does no I/O."""
+"""Imports run one way, and what only decides does no I/O."""
 
 import ast
 import subprocess
@@ -8,8 +8,14 @@ import pytest
 from support import ROOT
 
 SOURCE = ROOT / "src/modelseam"
-LAYERS = {"records": 0, "core": 1, "edges": 2, "client": 3, "runs": 4, "library": 4, "cli": 5}
-DOES_IO = {"os", "sys", "pathlib", "socket", "ssl", "sqlite3", "subprocess", "threading", "requests", "urllib3", "yaml"}
+# Each imports only from those before it, and from the modules at the top of the package.
+FOLDERS = [
+    *("schemas", "files", "templates", "apis", "contract", "judge", "evidence", "calling", "history", "serving"),
+    *("reports", "github", "probing", "library", "commands"),
+]
+ENTRY_POINTS = {"__init__", "__main__", "pytest_plugin"}
+DOES_IO = {"os", "sys", "pathlib", "socket", "ssl", "sqlite3", "subprocess", "requests", "urllib3", "aiohttp", "yaml"}
+DOES_NO_IO = ["schemas/*.py", "judge/*.py", "apis/*/wire.py", "calling/attempts.py", "reports/*.py"]
 
 
 def imports_of(file):
@@ -20,22 +26,41 @@ def imports_of(file):
             yield node.module
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_a_layer_imports_only_those_below_it(layer):
-    for file in (SOURCE / layer).rglob("*.py"):
-        for package, *inner in (name.split(".") for name in imports_of(file)):
-            if package == "modelseam":
-                assert inner[0] == layer or LAYERS[inner[0]] < LAYERS[layer], f"{file} imports {inner}"
-            assert LAYERS[layer] > LAYERS["core"] or package not in DOES_IO, f"{file} imports {package}"
+def folders_used_by(file):
+    names = [name.split(".") for name in imports_of(file) if name.startswith("modelseam.")]
+    return {name[1] for name in names} & set(FOLDERS)
+
+
+def test_every_folder_has_its_place_in_the_order():
+    assert {file.parent.name for file in SOURCE.glob("*/__init__.py")} == set(FOLDERS)
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_a_folder_imports_only_those_before_it(folder):
+    later = set(FOLDERS[FOLDERS.index(folder) + 1 :])
+    for file in (SOURCE / folder).rglob("*.py"):
+        assert not folders_used_by(file) & later, file
+
+
+def test_the_modules_at_the_top_import_no_folder():
+    for file in SOURCE.glob("*.py"):
+        assert file.stem in ENTRY_POINTS or not folders_used_by(file), file
+
+
+def test_what_only_decides_does_no_io():
+    for file in (file for pattern in DOES_NO_IO for file in SOURCE.glob(pattern)):
+        assert not {name.partition(".")[0] for name in imports_of(file)} & DOES_IO, file
 
 
 def test_the_mocks_replies_owe_nothing_to_the_decoders():
-    used = {name for file in (SOURCE / "edges/mock/replies").glob("*.py") for name in imports_of(file)}
-    assert [name for name in used if name.startswith("modelseam.core")] == []
+    used = {name for file in SOURCE.glob("apis/*/mock.py") for name in imports_of(file)}
+    assert used
+    assert [name for name in used if name.endswith(".wire") or name.startswith("modelseam.judge")] == []
 
 
 def test_a_passing_check_loads_nothing_that_it_does_not_need(repo):
     repo.contract().pin()
-    program = "import sys, modelseam.cli\ntry: modelseam.cli.main(['check'])\nfinally: print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
-    assert {"jinja2", "requests", "sqlite3", "asyncio"}.isdisjoint(loaded)
+    program = "import sys, runpy\ntry: runpy.run_module('modelseam', run_name='__main__')\nfinally: print(*sys.modules)"
+    ran = subprocess.run([sys.executable, "-c", program, "check"], capture_output=True, text=True, check=True)
+    unneeded = {"jinja2", "requests", "sqlite3", "asyncio", "jsonschema", "aiohttp", "trustme", "cryptography"}
+    assert unneeded.isdisjoint(ran.stdout.split())

@@ -11,8 +11,8 @@ import pytest
 from support import GOOD, MODELSEAM, REPORT_SCHEMA, ROOT, SCHEMA, VARS, chat
 
 from modelseam import Signal
-from modelseam.edges.config.yaml_reader import read_yaml
-from modelseam.edges.mock.faults import FAULTS
+from modelseam.files.yaml_reader import read_yaml
+from modelseam.serving.faults import FAULTS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TEXT = {page.stem: page.read_text("utf-8") for page in PAGES}
@@ -108,7 +108,7 @@ def test_the_report_example():
 
 def test_the_daily_check_is_the_one_that_the_stores_tests_run():
     start, end = blocks("sql")[0].values[0].strip().split("now() - interval '1 day'")
-    assert f"{start}{{since}}{end}" in (ROOT / "tests/test_store.py").read_text("utf-8")
+    assert f"{start}{{since}}{end}" in (ROOT / "tests/history/test_store.py").read_text("utf-8")
 
 
 @pytest.mark.parametrize("signal", Signal)

@@ -3,24 +3,24 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from modelseam.records.release import VERSION as __version__  # noqa: N811
+from modelseam.release import VERSION as __version__  # noqa: N811
 
 if TYPE_CHECKING:
-    from modelseam.client.ledger import Ledger
+    from modelseam.calling.ledger import Ledger
+    from modelseam.errors import ConfigError
+    from modelseam.findings import Finding, Usage
     from modelseam.library.outcomes import Rejected, Request, Result, Status
     from modelseam.library.seam import Seam, load
-    from modelseam.records.calls import Finding, Usage
-    from modelseam.records.errors import ConfigError
-    from modelseam.records.signals import Signal
+    from modelseam.signals import Signal
 else:
     # Loaded on first use: the command line and the pytest plugin import this package too, and need little of it.
     _HOMES = {
-        "client.ledger": ["Ledger"],
+        "calling.ledger": ["Ledger"],
         "library.outcomes": ["Rejected", "Request", "Result", "Status"],
         "library.seam": ["Seam", "load"],
-        "records.calls": ["Finding", "Usage"],
-        "records.errors": ["ConfigError"],
-        "records.signals": ["Signal"],
+        "findings": ["Finding", "Usage"],
+        "errors": ["ConfigError"],
+        "signals": ["Signal"],
     }
 
     def __getattr__(name: str) -> object:

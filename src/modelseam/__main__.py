@@ -1,3 +1,3 @@
-from modelseam.cli import main
+from modelseam.commands.cli import main
 
 main()

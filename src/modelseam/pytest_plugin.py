@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from modelseam.edges.mock.mock import Mock
-    from modelseam.runs.stage import Stage
+    from modelseam.commands.mock_session import Stage
+    from modelseam.serving.mock import Mock
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -18,7 +18,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     """A test that takes `modelseam_fault` runs once for each fault that leaves no answer to use."""
     if "modelseam_fault" in metafunc.fixturenames:
-        from modelseam.edges.mock.faults import FAULTS
+        from modelseam.serving.faults import FAULTS
 
         fatal = [f.name for f in FAULTS.values() if f.signal.fixed or f.signal.is_outage]
         metafunc.parametrize("modelseam_fault", [name for name in fatal if name not in _NOT_FOR_EVERY_TEST])
@@ -32,8 +32,8 @@ _STAGES = pytest.StashKey[dict[str, "Stage"]]()
 @pytest.fixture
 def modelseam_mock(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> "Iterator[Mock]":
     """The mock, with the environment pointed at it. The test fails if it sent a prompt that is not pinned."""
-    from modelseam.core.reporters.text import render_text
-    from modelseam.records.report import Report
+    from modelseam.reports.report import Report
+    from modelseam.reports.text import render_text
 
     stage = _stage(request)
     with stage.open() as mock:
@@ -48,9 +48,9 @@ def modelseam_mock(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPat
 
 def _stage(request: pytest.FixtureRequest) -> "Stage":
     """Reads the configured contract, else the nearest one above the test's file, once."""
-    from modelseam.edges.config.project import CONTRACT, find_files, named_file, read_project
-    from modelseam.runs.selection import Selection
-    from modelseam.runs.stage import Stage
+    from modelseam.commands.mock_session import Stage
+    from modelseam.commands.selection import Selection
+    from modelseam.contract.project import CONTRACT, find_files, named_file, read_project
 
     configured = request.config.getini("modelseam_contract")
     nearest = next((folder for folder in request.path.parents if named_file(str(folder), CONTRACT)), ".")

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from product_copy import ROOT
 
-from modelseam.runs.init_workflow import CHECKOUT, workflow_text
+from modelseam.commands.init_workflow import CHECKOUT, workflow_text
 
 OUR_WORKFLOWS = sorted((ROOT / ".github/workflows").glob("*.yml"))
 PLAIN = {"action": "acme/modelseam@v1", "working_directory": ".", "contract": None, "variables": [], "live": True}

@@ -5,7 +5,7 @@ import queue
 import threading
 from collections.abc import AsyncGenerator, Callable, Generator
 
-from modelseam.edges.transport.deadline import Cancel
+from modelseam.calling.transport.deadline import Cancel
 from modelseam.library.outcomes import Outcome, Status
 
 Event = Status | Outcome

@@ -4,11 +4,11 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from modelseam.core.calls import request_body
-from modelseam.core.dialects import DIALECTS
-from modelseam.records.calls import Finding, Usage
-from modelseam.records.contract import Call
-from modelseam.records.signals import Signal
+from modelseam.apis import DIALECTS
+from modelseam.contract.calls import request_body
+from modelseam.contract.model import Call
+from modelseam.findings import Finding, Usage
+from modelseam.signals import Signal
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,23 +7,23 @@ from collections.abc import AsyncGenerator, Callable, Generator, Mapping
 from contextlib import aclosing
 from typing import Any, Self, get_args
 
-from modelseam.client.client import Attempt, Client, assess, mock_url_from_environment
-from modelseam.client.conversation import Conversation, Rules, converse, last_fault_on
-from modelseam.client.ledger import Ledger
-from modelseam.client.recorder import Keeping, Recorder, StaleAnswer
-from modelseam.core.calls import address, render_messages
-from modelseam.core.judge import judge_reply, judge_text
-from modelseam.edges.config.project import Project, find_files, read_project
-from modelseam.edges.store import Store, open_store
-from modelseam.edges.transport.deadline import Cancel
-from modelseam.edges.transport.targets import KeySource
+from modelseam.calling.client import Attempt, Client, assess, mock_url_from_environment
+from modelseam.calling.conversation import Conversation, Rules, converse, last_fault_on
+from modelseam.calling.ledger import Ledger
+from modelseam.calling.transport.deadline import Cancel
+from modelseam.calling.transport.targets import KeySource
+from modelseam.contract.calls import address, render_messages
+from modelseam.contract.model import Call
+from modelseam.contract.project import Project, find_files, read_project
+from modelseam.errors import ConfigError, suggest
+from modelseam.findings import Finding, Judgement, Reply, Usage
+from modelseam.history.attempt_log import Keeping, Recorder, StaleAnswer
+from modelseam.history.store import Store, open_store
+from modelseam.judge import judge_reply, judge_text
 from modelseam.library.background import Event, Work, arelay, relay
-from modelseam.library.foreign import as_reply
 from modelseam.library.outcomes import Outcome, Rejected, Request, Result, Status
-from modelseam.records.calls import Finding, Judgement, Reply, Usage
-from modelseam.records.contract import Call
-from modelseam.records.errors import ConfigError, suggest
-from modelseam.records.signals import Action, Signal
+from modelseam.library.sdk_responses import as_reply
+from modelseam.signals import Action, Signal
 
 Vars = Mapping[str, Any] | None
 Place = str | os.PathLike[str] | None

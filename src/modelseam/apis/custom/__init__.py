@@ -1,0 +1,1 @@
+"""Any JSON endpoint: the contract says what to send and where the answer is."""

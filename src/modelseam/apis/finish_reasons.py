@@ -1,0 +1,30 @@
+"""What each reason for the end of a reply means."""
+
+from typing import Any
+
+from modelseam.signals import Signal
+
+# Gateways pass one API's finish reasons through another's, so all dialects share the table.
+_CLEAN_STOPS = (
+    "stop stop_sequence end_turn eos eos_token complete completed tool_calls tool_call tool_use function_call"
+)
+_BAD_STOPS = {
+    Signal.TRUNCATED: "length max_tokens max_output_tokens model_length model_context_window_exceeded token_limit "
+    "pause_turn continuation max_messages reasoning_deadline_exceeded",
+    Signal.REFUSED: "content_filter content_filtered refusal safety recitation language blocklist prohibited_content "
+    "spii model_armor image_safety image_prohibited_content image_recitation guardrail_intervened sensitive",
+    Signal.NO_TOOL_CALL: "malformed_function_call unexpected_tool_call too_many_tool_calls malformed_tool_use",
+    Signal.INVALID: "schema_enforcement_failed",
+    Signal.SERVER: "error network_error other abort malformed_response insufficient_system_resource",
+}
+FINISH_SIGNALS: dict[str, Signal | None] = dict.fromkeys(_CLEAN_STOPS.split()) | {
+    reason: signal for signal, reasons in _BAD_STOPS.items() for reason in reasons.split()
+}
+
+
+def finish_signal(reason: Any) -> Signal | None:
+    """None for a clean stop. A reason that we do not know is not one."""
+    if not reason:
+        return None
+    # A gateway may give its own reason and the provider's, joined by a colon.
+    return FINISH_SIGNALS.get(str(reason).lower().rpartition(":")[2].strip(), Signal.SERVER)

@@ -1,0 +1,1 @@
+"""Makes calls: what to try next, the drivers that do it, the transport and the ledger."""

@@ -1,0 +1,100 @@
+"""Runs live calls: endpoints side by side, each at its own concurrency and pace, under one overall cap."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+from modelseam.calling.conversation import Conversation
+from modelseam.calling.transport.deadline import Cancel
+from modelseam.contract.model import Endpoint
+from modelseam.signals import Signal
+
+T = TypeVar("T")
+
+MOST_CALLS_AT_ONCE = 64
+Progress = Callable[[int, int], None]  # (done, total)
+
+
+class Lane:
+    """One endpoint's queue of jobs."""
+
+    def __init__(self, endpoint: Endpoint, cancel: Cancel) -> None:
+        self.endpoint, self._cancel = endpoint, cancel
+        self.jobs: deque[Callable[[], None]] = deque()
+        self.halted_by: Signal | None = None
+        self._next_start = 0.0
+        self._lock = threading.Lock()
+
+    def wait_for_turn(self) -> None:
+        if self.endpoint.requests_per_minute:
+            with self._lock:
+                start = max(self._next_start, time.monotonic())
+                self._next_start = start + 60 / self.endpoint.requests_per_minute
+            self._cancel.sleep(max(0.0, start - time.monotonic()))
+
+    def learn_from(self, conversation: Conversation) -> None:
+        """With no credit or no valid key, every further call would fail the same way."""
+        for finding in conversation.findings:
+            if finding.signal in (Signal.QUOTA, Signal.AUTH):
+                self.halted_by = finding.signal
+
+    @property
+    def note(self) -> list[str]:
+        return [f'no more calls went to "{self.endpoint.name}" after {self.halted_by}'] if self.halted_by else []
+
+
+def run_lanes(lanes: Sequence[Lane], cancel: Cancel, progress: Progress) -> None:
+    """On Ctrl-C it cancels the calls in flight and returns, so that what was done can be reported."""
+    total, done = sum(len(lane.jobs) for lane in lanes), 0
+    # Every endpoint gets its first seat before any gets a second.
+    widths = [min(lane.endpoint.concurrency, len(lane.jobs)) for lane in lanes]
+    seats = deque(
+        lane
+        for seat in range(max(widths, default=0))
+        for lane, width in zip(lanes, widths, strict=True)
+        if seat < width
+    )
+    errors: list[BaseException] = []
+    lock = threading.Lock()
+    workers = min(len(seats), MOST_CALLS_AT_ONCE)
+    finished = [threading.Event() for _ in range(workers)]
+
+    def work(ended: threading.Event) -> None:
+        nonlocal done
+        try:
+            for lane in _drained(seats):
+                for job in _drained(lane.jobs):
+                    if not cancel.cancelled and not lane.halted_by:
+                        job()
+                    with lock:
+                        done += 1
+                        progress(done, total)
+        except BaseException as error:
+            errors.append(error)
+            cancel.cancel()
+        finally:
+            ended.set()
+
+    started = []
+    try:
+        for ended in finished:
+            threading.Thread(target=work, args=[ended], name="modelseam-lane", daemon=True).start()
+            started.append(ended)
+        for ended in started:
+            while not ended.wait(0.2):  # Windows cannot interrupt an endless wait
+                pass
+    except KeyboardInterrupt:
+        cancel.cancel()
+        for ended in started:
+            ended.wait()
+    if errors:
+        raise errors[0]
+
+
+def _drained(queue: deque[T]) -> Iterator[T]:
+    with suppress(IndexError):
+        while True:
+            yield queue.popleft()

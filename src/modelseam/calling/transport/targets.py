@@ -1,0 +1,139 @@
+"""Where an endpoint's requests go, and with which key. The only place that reads either from the environment."""
+
+import os
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+from urllib.parse import quote, unquote, urlsplit
+
+from modelseam.apis import DIALECTS
+from modelseam.calling.transport.routes import Route, basic_auth, route_to
+from modelseam.contract.endpoints import SECRET_NAME, VARIABLE, url_mistake
+from modelseam.contract.model import Contract, Endpoint
+from modelseam.errors import ConfigError, Mistake
+from modelseam.redaction import Redactor
+from modelseam.release import VERSION
+
+MOCK_URL, DUMMY_KEY = "MODELSEAM_MOCK_URL", "modelseam-dummy-key"
+PROMPT_HEADER = "x-modelseam-prompt"  # lets the mock tell apart two prompts that render alike
+KeySource = str | Callable[[], str]
+
+_HEADERS = {"content-type": "application/json", "accept-encoding": "gzip", "user-agent": f"modelseam/{VERSION}"}
+_URL_SAFE = "/%:@!$&'()*+,;=?"
+_SHORTEST_SETTING = 8  # a shorter value, such as `true`, is a word that answers hold too
+_SECRET_URL_PART = 16  # a path segment or query value this long may be a token of its own
+
+
+class Target(NamedTuple):
+    route: Route
+    path: str
+    headers: dict[str, str]
+    redactor: Redactor
+    is_mock: bool = False
+
+    def __repr__(self) -> str:
+        return "Target(…)"
+
+
+def mock_url_for(mock_url: str, endpoint: Endpoint) -> str:
+    return f"{mock_url.rstrip('/')}/endpoints/{quote(endpoint.name, safe='')}"
+
+
+def mock_target(endpoint: Endpoint, mock_url: str) -> Target:
+    """Carries nothing from the environment, and a dummy in place of the key."""
+    if problem := url_mistake(mock_url, "custom"):
+        raise ConfigError(f"{MOCK_URL} {problem}")
+    target = _target(endpoint, mock_url_for(mock_url, endpoint), _key_headers(endpoint, DUMMY_KEY), Redactor())
+    return target._replace(is_mock=True)
+
+
+def live_target(contract: Contract, endpoint: Endpoint, *, key_is_given: bool = False) -> Target:
+    mistakes: list[Mistake] = []
+
+    def note(message: str, *key: str) -> None:
+        mistakes.append(Mistake(message, *contract.locate(("endpoints", endpoint.name, *key))))
+
+    def expanded(text: str, *key: str) -> str:
+        def value_of(found: re.Match[str]) -> str:
+            if value := os.environ.get(found[1]):
+                if problem := _text_mistake(value):
+                    note(f"the variable {found[1]} {problem}", *key)
+                return value
+            if found[2] is None:
+                note(f"the variable {found[1]} is not set; set it, or give a default as ${{{found[1]}:-…}}", *key)
+            return found[2] or ""
+
+        return VARIABLE.sub(value_of, text)
+
+    url = expanded(endpoint.url, "url")
+    if not mistakes and (problem := url_mistake(url, endpoint.api)):
+        note(f"the url, with its variables filled in, {problem}", "url")
+    headers = {name.lower(): expanded(value, "headers", name) for name, value in endpoint.headers.items()}
+    if endpoint.key_env and not key_is_given:
+        key = os.environ.get(endpoint.key_env, "")
+        if problem := _text_mistake(key) if key else "is not set; set it to the key (on GitHub, from a secret)":
+            note(f'endpoint "{endpoint.name}" takes its key from {endpoint.key_env}, which {problem}', "key_env")
+        headers = _key_headers(endpoint, key) | headers
+    if mistakes:
+        raise ConfigError(*mistakes)
+    return _target(endpoint, url, headers, environment_secrets(endpoint))
+
+
+def environment_secrets(endpoint: Endpoint) -> Redactor:
+    """The key, and whatever else an endpoint takes from the environment, in the pieces that a server might echo."""
+    secrets = [os.environ.get(endpoint.key_env or "", "")]
+    for name, text in (("", endpoint.url), *endpoint.headers.items()):
+        for value in (os.environ.get(found[1], "") for found in VARIABLE.finditer(text)):
+            is_public = len(value) < _SHORTEST_SETTING or value in (endpoint.model or "")
+            if SECRET_NAME.search(name) or not is_public:
+                pieces = [piece for piece in re.split("[/?&=:@ ]", value) if len(piece) >= _SECRET_URL_PART]
+                passwords = re.findall("://[^/:]*:([^/@]+)@", value)
+                secrets += [value, *pieces, *passwords, *map(unquote, pieces + passwords)]
+    return Redactor(secrets)
+
+
+def key_from(source: KeySource, endpoint: Endpoint) -> str:
+    """A callable is asked each time, so that short-lived tokens work."""
+    try:
+        key = source() if callable(source) else source
+    except Exception as error:
+        raise ConfigError(f'the key function of endpoint "{endpoint.name}" raised {type(error).__name__}') from error
+    if problem := _text_mistake(key) if key and isinstance(key, str) else "is empty, or is not a string":
+        raise ConfigError(f'the key given for endpoint "{endpoint.name}" {problem}')
+    return key
+
+
+def with_key(target: Target, endpoint: Endpoint, key: str) -> Target:
+    redactor = Redactor([*target.redactor.secrets, key])
+    return target._replace(headers=target.headers | _key_headers(endpoint, key), redactor=redactor)
+
+
+def _text_mistake(value: str) -> str | None:
+    if "\n" in value or "\r" in value:
+        return "holds a newline, as a pasted value often does; set it again without one"
+    if value != value.strip():
+        return "starts or ends with white space; set it again without any"
+    if not (value.isascii() and value.isprintable()):
+        return "holds a character that is not plain ASCII, such as a curly quote; set it again without it"
+    return None
+
+
+def _key_headers(endpoint: Endpoint, key: str) -> dict[str, str]:
+    header = (endpoint.key_header or "").lower()
+    if not header:
+        return DIALECTS[endpoint.api].key_headers(key)
+    return {header: f"Bearer {key}" if header == "authorization" and " " not in key else key}
+
+
+def _target(endpoint: Endpoint, url: str, headers: dict[str, str], redactor: Redactor) -> Target:
+    dialect, parts = DIALECTS[endpoint.api], urlsplit(url)
+    route = route_to(parts)
+    path = dialect.path_for(endpoint, quote(parts.path, safe=_URL_SAFE))
+    if parts.query:
+        path += ("&" if "?" in path else "?") + quote(parts.query, safe=_URL_SAFE)
+    own = {"accept": "*/*" if endpoint.stream else "application/json", **_HEADERS, **dialect.headers}
+    if parts.username:
+        own["authorization"] = basic_auth(parts)
+    if route.is_forwarded:
+        path, own = f"http://{parts.netloc.rpartition('@')[2]}{path}", own | route.proxy_headers()
+    return Target(route, path, own | headers, redactor)

@@ -1,1 +1,0 @@
-"""The one client that `check`, `probe` and the library share."""

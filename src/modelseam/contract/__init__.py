@@ -1,0 +1,1 @@
+"""The files that people write: the contract, its prompts and the policy."""

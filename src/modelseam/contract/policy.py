@@ -1,0 +1,127 @@
+"""The policy: its defaults, how its file is read, and what it makes of each signal."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from modelseam.durations import parse_duration
+from modelseam.errors import suggest
+from modelseam.files.document import Document
+from modelseam.files.folder import Folder
+from modelseam.files.validation import validate
+from modelseam.findings import Finding
+from modelseam.signals import Action, Signal
+
+_DEFAULT_ACTIONS = {signal: signal.default for signal in Signal}
+
+
+class ProbeRules(NamedTuple):
+    samples: int = 1
+    min_pass_rate: float = 1.0
+    confirm: int = 0
+    repair: bool = False
+    budget_calls: int = 500
+    budget_tokens: int | None = None
+
+
+class GateRules(NamedTuple):
+    window: float = 7 * 86400.0
+    min_runs: int = 3
+    min_pass_rate: float = 0.95
+
+
+class Policy(NamedTuple):
+    actions: Mapping[Signal, Action] = _DEFAULT_ACTIONS
+    runbook: str | None = None
+    retry_max_wait: float = 10.0
+    keep_raw: float = 86400.0
+    probe: ProbeRules = ProbeRules()
+    gate: GateRules | None = None
+
+
+_DURATIONS = ("retry_max_wait", "keep_raw", "window")
+_COUNTS = ("samples", "confirm", "min_runs", "budget_calls", "budget_tokens")
+
+
+def read_policy(folder: Folder, file: str) -> Policy:
+    document = Document(file, folder.read(file))
+    validate(document, "policy")
+    data = document.data
+    rules = {pattern: Action(action) for pattern, action in (data.get("signals") or {}).items()}
+    for pattern, action in rules.items():
+        if problem := _rule_mistake(pattern, action):
+            document.note(("signals", pattern), problem)
+    document.raise_any()
+
+    probe = dict(data.get("probe") or {})
+    probe |= {f"budget_{unit}": amount for unit, amount in probe.pop("budget", {}).items()}
+    return Policy(
+        actions=resolve_actions(rules),
+        probe=ProbeRules(**_typed(probe)),
+        gate=GateRules(**_typed(data["gate"] or {})) if "gate" in data else None,
+        **_typed({key: data[key] for key in ("runbook", "retry_max_wait", "keep_raw") if key in data}),
+    )
+
+
+def _typed(fields: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: parse_duration(value) if key in _DURATIONS else int(value) if key in _COUNTS else value
+        for key, value in fields.items()
+    }
+
+
+def _rule_mistake(pattern: str, action: Action) -> str | None:
+    matched = [signal for signal in Signal if fnmatchcase(signal, pattern)]
+    if not matched:
+        return f'"{pattern}" matches no signal; {suggest(pattern, [signal.value for signal in Signal])}'
+    if matched == [pattern] and matched[0].fixed:
+        return f"{pattern} always fails, so the policy cannot name it; remove this line"
+    if action is Action.STALE and not governed_by(pattern, action):
+        outages = ", ".join(signal for signal in Signal if signal.is_outage)
+        return f"{pattern} cannot be stale; use open or closed. Only outages can: {outages}"
+    return None
+
+
+def governed_by(pattern: str, action: Action) -> list[Signal]:
+    """The signals that a rule changes: never a fixed one, and only outages go stale."""
+    return [
+        signal
+        for signal in Signal
+        if fnmatchcase(signal, pattern) and not signal.fixed and (action is not Action.STALE or signal.is_outage)
+    ]
+
+
+def resolve_actions(rules: Mapping[str, Action]) -> dict[Signal, Action]:
+    """The most specific rule wins: a plain name, then the glob with most letters, then the later one."""
+    actions = dict(Policy().actions)
+    for pattern in sorted(rules, key=_specificity):
+        actions |= dict.fromkeys(governed_by(pattern, rules[pattern]), rules[pattern])
+    return actions
+
+
+def _specificity(pattern: str) -> tuple[bool, int]:
+    letters = sum(char not in "*?[]" for char in pattern)
+    return letters == len(pattern), letters
+
+
+def decide(findings: Iterable[Finding], policy: Policy) -> tuple[Finding, ...]:
+    """Gives each finding its action. `stale` is `closed` until someone finds a stale answer."""
+    return tuple(
+        finding._replace(action=Action.OPEN if policy.actions[finding.signal] is Action.OPEN else Action.CLOSED)
+        for finding in findings
+    )
+
+
+def failures_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """For a valid reply, whose root cause is whatever the policy closed."""
+    return tuple(sorted(findings, key=lambda finding: not finding.fails))
+
+
+def with_failing_root(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    """For where no policy can make up for the lack of an answer."""
+    return findings[0]._replace(action=Action.CLOSED), *findings[1:]
+
+
+def with_action(findings: Iterable[Finding], action: Action) -> tuple[Finding, ...]:
+    """Overrules the findings that fail."""
+    return tuple(finding._replace(action=action) if finding.fails else finding for finding in findings)

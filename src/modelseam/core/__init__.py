@@ -1,1 +1,0 @@
-"""Decisions without I/O: values in, values out."""

@@ -1,5 +1,0 @@
-"""The one judge. It reads a reply in stages (transport, errors, body, output) and never raises."""
-
-from modelseam.core.judge.reply import judge_reply, judge_text
-
-__all__ = ["judge_reply", "judge_text"]

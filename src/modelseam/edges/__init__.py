@@ -1,1 +1,0 @@
-"""Everything that touches files, sockets, databases or GitHub."""

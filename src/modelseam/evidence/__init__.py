@@ -1,0 +1,1 @@
+"""What is committed as proof: goldens and recordings, and the pins that tie them to a request."""

@@ -1,0 +1,1 @@
+"""Reads and writes the text, YAML and JSON files of a repository."""

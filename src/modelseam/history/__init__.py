@@ -1,0 +1,1 @@
+"""What earlier calls left behind: the store, and drift."""

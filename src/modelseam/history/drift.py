@@ -1,0 +1,122 @@
+"""Compares one run with the earlier runs of the same requests. docs/policy.md gives the method and its figures."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, pairwise
+from statistics import fmean, median
+from typing import Any
+
+from modelseam.durations import show_duration
+from modelseam.findings import Finding
+from modelseam.history.rows import Observation
+from modelseam.jsondata import show
+from modelseam.signals import Signal
+
+Run = Sequence[Observation]
+
+BASELINE_RUNS = 30
+_FEWEST_RUNS = 3
+_LONGEST_STREAK = 3  # how many of the newest runs may be pooled against those before them
+_SLOWER_BY_FACTOR, _SLOWER_BY_MS = 1.75, 30.0
+_SLOWER_BY_SIGMAS = {1: 3.5, 2: 2.8, 3: 2.2}  # by streak: several slow runs in a row are evidence in themselves
+_LEAST_DROP, _BY_CHANCE = 0.1, 0.002
+
+
+def drift(runs: Sequence[Run]) -> Iterator[Finding]:
+    """`runs` are of one prompt on one endpoint, oldest first. The last is the run to judge."""
+    if len(runs) < 2:
+        return
+    # A failed call that names no model is stored under the configured one, which is no evidence.
+    answered = [[row for row in run if row.status == "accepted" or row.input_tokens] for run in runs]
+    if change := _switch(answered, lambda row: row.model_id):
+        yield Finding(Signal.DRIFT_MODEL, f"the model {change}")
+    elif change := _switch(answered, lambda row: row.fingerprint):
+        yield Finding(Signal.DRIFT_MODEL, f"the system fingerprint {change}")
+    yield from _token_drift(answered)
+    yield from _latency_drift(runs)
+    yield from _pass_rate_drift(runs)
+
+
+def _switch(runs: Sequence[Run], field: Callable[[Observation], Any]) -> str | None:
+    """Describes a change in a value that had been steady. A value that is always changing is not news."""
+    *earlier, now = [{value for row in run if (value := field(row))} for run in runs]
+    earlier = [values for values in earlier if values]
+    if not now or not earlier:
+        return None
+    seen: set[Any] = set()
+    surprises = -1  # the first run is no surprise
+    for values in earlier:
+        surprises += not values <= seen
+        seen |= values
+    if now <= seen:
+        steady = all(len(values) == 1 for values in earlier) and sum(a != b for a, b in pairwise(earlier)) <= 1
+        changed = steady and now.isdisjoint(earlier[-1])
+    else:
+        changed = surprises < 3 or surprises < len(earlier) / 4
+    return f"was {_listed(earlier[-1])}, and is now {_listed(now)}" if changed else None
+
+
+def _listed(values: set[Any]) -> str:
+    return " or ".join(map(show, sorted(values)[:5]))
+
+
+def _token_drift(runs: Sequence[Run]) -> Iterator[Finding]:
+    by_request: dict[str, list[list[Observation]]] = {row.request_sha: [[] for _ in runs] for row in runs[-1]}
+    for index, run in enumerate(runs):
+        for row in run:
+            if not row.repair and row.request_sha in by_request:
+                by_request[row.request_sha][index].append(row)
+    for same_request in by_request.values():
+        if change := _switch(same_request, lambda row: row.input_tokens):
+            yield Finding(Signal.DRIFT_TOKENS, f"the input-token count of the same request {change}")
+            return
+
+
+def _latency_drift(runs: Sequence[Run]) -> Iterator[Finding]:
+    # Latency is skewed, and a slow night slows all its calls: so compare the logs of each run's median.
+    logs = [[math.log(row.latency_ms) for row in run if row.status == "accepted" and row.latency_ms] for run in runs]
+    if not logs[-1]:
+        return
+    logs = [run for run in logs if run]
+    medians = [median(run) for run in logs]
+    for streak in range(1, min(_LONGEST_STREAK, len(logs) - _FEWEST_RUNS) + 1):
+        baseline, recent = medians[:-streak], medians[-streak:]
+        usual = median(baseline)
+        # A mean deviation, scaled to a standard one, is not thrown by one bad night in the baseline.
+        spread = max(0.05, 1.25 * fmean(abs(value - usual) for value in baseline))
+        # A short baseline understates the spread.
+        error = spread * math.sqrt(1 / streak + 1.5 / len(baseline)) * (1 + 3 / (len(baseline) - 1))
+        usual_ms, now_ms = math.exp(usual), math.exp(recent[-1])
+        all_slow = min(recent) - usual >= math.log(_SLOWER_BY_FACTOR) and now_ms - usual_ms >= _SLOWER_BY_MS
+        if all_slow and fmean(recent) - usual >= _SLOWER_BY_SIGMAS[streak] * error:
+            now, before = show_duration(now_ms / 1000), show_duration(usual_ms / 1000)
+            yield Finding(Signal.DRIFT_LATENCY, f"median latency is {now}, against {before} over {len(baseline)} runs")
+            return
+
+
+def _pass_rate_drift(runs: Sequence[Run]) -> Iterator[Finding]:
+    outcomes = [[row.status == "accepted" for row in run if row.final] for run in runs]
+    for streak in range(1, min(_LONGEST_STREAK, len(runs) - _FEWEST_RUNS) + 1):
+        if all(outcomes[-streak]):
+            return
+        baseline, recent = list(chain(*outcomes[:-streak])), list(chain(*outcomes[-streak:]))
+        if not baseline or fmean(baseline) - fmean(recent) < _LEAST_DROP:
+            continue
+        if _chance_of_as_many(recent.count(False), len(recent), baseline.count(False), len(baseline)) < _BY_CHANCE:
+            now = f"{sum(recent)} of the last {len(recent)} samples passed"
+            yield Finding(Signal.DRIFT_PASS_RATE, f"{now}, against {fmean(baseline):.0%} of the {len(baseline)} before")
+            return
+
+
+def _chance_of_as_many(failures: int, samples: int, earlier_failures: int, earlier_samples: int) -> float:
+    """Fisher's exact test, one-sided."""
+
+    def log_ways(total: int, chosen: int) -> float:
+        return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
+
+    all_failures = failures + earlier_failures
+    all_ways = log_ways(samples + earlier_samples, all_failures)
+    return sum(
+        math.exp(log_ways(samples, count) + log_ways(earlier_samples, all_failures - count) - all_ways)
+        for count in range(failures, min(samples, all_failures) + 1)
+    )

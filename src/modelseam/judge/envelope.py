@@ -1,0 +1,61 @@
+"""Reads the JSON that a provider wraps around an answer. The answer itself is held to stricter rules."""
+
+import json
+import re
+from typing import Any
+
+from modelseam.apis.wire import Conflict
+from modelseam.bounds import EVIDENCE_CHARS
+from modelseam.findings import Reply
+from modelseam.jsondata import parse_json, show
+
+BOM = b"\xef\xbb\xbf"
+_HTML = re.compile(
+    rb"\s*+(<\?xml[^>]*+>\s*+)?<(!--|!doctype\s+html|(html|head|body|title|h\d|div|p|pre|script|meta)\b)", re.I
+)
+_TITLE = re.compile(r"<(?:title|h1)[^<>]{0,200}>([^<]+)<", re.I)
+# Valid in practice, if not by the letter: -Infinity in log probabilities, a repeated key, half an emoji in a delta.
+_TOLERABLE = ("duplicate key", "expected value", "invalid number", "surrogate", "hex escape")
+
+
+def parse_envelope(data: bytes) -> Any:
+    """Raises ValueError if this is not JSON."""
+    try:
+        return parse_json(data)
+    except ValueError as strict_error:
+        if not any(reason in str(strict_error) for reason in _TOLERABLE):
+            raise
+        try:
+            return json.loads(data.decode(), object_pairs_hook=_mark_conflicts)
+        except (ValueError, RecursionError):
+            raise strict_error from None
+
+
+def _mark_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for key, value in pairs:
+        merged[key] = Conflict(key) if merged.setdefault(key, value) != value else value
+    return merged
+
+
+def media_type(reply: Reply) -> str:
+    return reply.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+def is_json_type(reply: Reply) -> bool:
+    return media_type(reply).endswith(("/json", "+json"))
+
+
+def is_html(reply: Reply) -> bool:
+    """For a body that is known not to be JSON."""
+    start = reply.body[:4096].removeprefix(BOM).lstrip()
+    return bool(_HTML.match(start)) or (start.startswith(b"<") and "html" in media_type(reply))
+
+
+def excerpt(data: bytes) -> str:
+    return show(data[:EVIDENCE_CHARS].decode(errors="replace").strip())
+
+
+def describe_page(reply: Reply) -> str:
+    title = _TITLE.search(reply.body[:EVIDENCE_CHARS].decode(errors="replace"))
+    return f"an HTML page titled {show(title[1].strip())}" if title else f"an HTML page: {excerpt(reply.body)}"

@@ -1,0 +1,92 @@
+"""Finds the error in a reply, in any of the shapes that providers give it."""
+
+from typing import Any
+
+from modelseam.bounds import EVIDENCE_CHARS
+from modelseam.durations import show_duration
+from modelseam.findings import Fault, Reply
+from modelseam.jsondata import dig, show
+from modelseam.judge.causes import cause_of, own_status
+from modelseam.judge.envelope import BOM, describe_page, excerpt, is_html, parse_envelope
+from modelseam.judge.waits import named_wait
+from modelseam.signals import Signal
+
+# An HTML page says nothing beyond these statuses.
+_SPEAK_FOR_THEMSELVES = (401, 402, 407, 408, 413, 429)
+_WORDS_READ = 2000
+
+
+def error_in(body: Any) -> Any:
+    """The error that a body or an event reports, if it reports one."""
+    if type(body) is list:
+        body = dig(body, 0)
+    if type(body) is not dict:
+        return None
+    if error := body.get("error"):
+        if type(error) is not dict:
+            return body  # its code and its wait are beside it
+        if any(error.values()):
+            return error
+    kind = body.get("type") or body.get("object")
+    if kind == "error" or body.get("success") is False:
+        return body
+    if kind == "response.failed":
+        return dig(body, "response", "error")
+    choices = body.get("choices")
+    return choices[0].get("error") if choices and type(choices) is list and type(choices[0]) is dict else None
+
+
+def error_in_place_of_answer(body: Any) -> Any:
+    """Looser shapes, which count as errors only when the answer is missing too."""
+    if not isinstance(body, dict):
+        return None
+    if own_status(body) or body.get("status") in ("error", "failed") or body.get("errors") or body.get("detail"):
+        return body
+    return body["base_resp"] if dig(body, "base_resp", "status_code") else None
+
+
+def status_fault(reply: Reply) -> Fault:
+    """For a reply whose status is not 2xx."""
+    try:
+        body = parse_envelope(reply.body.removeprefix(BOM))
+    except ValueError:
+        if not is_html(reply):
+            return error_fault(reply.body[:EVIDENCE_CHARS].decode(errors="replace").strip(), reply)
+        challenge = "cf-mitigated" in reply.headers or reply.status not in _SPEAK_FOR_THEMSELVES
+        if challenge and 400 <= reply.status < 500:
+            return Fault(Signal.BODY_HTML, f"HTTP {reply.status} with {describe_page(reply)}")
+        return error_fault({}, reply, describe_page(reply))
+    return error_fault(error_in(body) or body, reply, "" if body else excerpt(reply.body))
+
+
+def error_fault(error: Any, reply: Reply, evidence: str = "") -> Fault:
+    error = _flattened(error)
+    said = [*map(error.get, ("error", "message", "detail", "msg", "status_msg")), dig(error, "metadata", "raw")]
+    words = " ".join(part if isinstance(part, str) else show(part) for part in said if part and part is not True)
+    words, inside_200 = words[:EVIDENCE_CHARS], 200 <= reply.status < 300
+    signal = cause_of(error, None if inside_200 else reply.status, words[:_WORDS_READ])
+
+    wait = None
+    if signal in (Signal.RATE_LIMIT, Signal.SERVER):
+        wait = named_wait(reply, error, words[:_WORDS_READ], rate_limited=signal is Signal.RATE_LIMIT)
+    if signal is Signal.RATE_LIMIT and wait is None:
+        signal = Signal.RATE_LIMIT_NO_RETRY_AFTER
+    head = f"an error inside HTTP {reply.status}" if inside_200 else f"HTTP {reply.status}"
+    if wait is not None:
+        head += f", retry after {show_duration(wait)}"
+    if reply.headers.get("x-should-retry") == "false":
+        wait = None
+    return Fault(signal, f"{head}: {evidence or words or (show(error) if any(error.values()) else 'no body')}", wait)
+
+
+def _flattened(error: Any) -> dict[str, Any]:
+    """Brings up an error that sits one level down, and reads the one that a gateway passes on as text."""
+    if not isinstance(error, dict):
+        return {"message": error}
+    inner = dig(error, "errors", 0) or dig(error, "detail", "error") or error.get("detail")
+    flat: dict[str, Any] = error | {"detail": None} | inner if isinstance(inner, dict) else error
+    try:
+        upstream = error_in(parse_envelope(str(dig(flat, "metadata", "raw")).encode()))
+    except ValueError:
+        upstream = None
+    return flat | {"upstream": upstream} if upstream else flat

@@ -1,0 +1,130 @@
+"""The last stage: from the model's answer to a value."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from modelseam.apis.finish_reasons import finish_signal
+from modelseam.apis.wire import Answer, arguments_text
+from modelseam.contract.model import Call, Prompt
+from modelseam.findings import Fault, Finding
+from modelseam.jsondata import KeyPath, parse_strict, show, show_path
+from modelseam.signals import Signal
+
+_THINK_START = re.compile(r"\s*+<(think|thinking|thought|reasoning)>")
+_FENCE_START = re.compile(r"(`{3,}+|~{3,}+)(?:[ \t]*+[\w+.-]*+[ \t]*+\r?\n|json\b)?", re.I)
+_JSON_START = re.compile(r'\{\s*+["}]|\[\s*+["{\[]|^\[', re.M)
+
+
+def answer_text(answer: Answer, call: Call) -> str:
+    """The text to judge: the message, or the arguments of the tool call."""
+    if answer.refusal:
+        raise Fault(Signal.REFUSED, f"the model refused: {show(answer.refusal)}")
+    if signal := finish_signal(answer.finish):
+        raise Fault(signal, f"the reply ended with the reason {show(answer.finish)}")
+    if not call.tool:
+        return _whole_characters(answer.text)
+    for name, arguments in answer.tool_calls:
+        if name == call.tool:
+            text = _whole_characters(arguments_text(arguments))
+            schema = call.prompt.schema
+            return text or ("" if schema and schema.breaches({}) else "{}")  # a tool may take no arguments
+    called = [name for name, _ in answer.tool_calls]
+    instead = f"it called {show(called)}" if called else f"it wrote {show(answer.text)}"
+    raise Fault(Signal.NO_TOOL_CALL, f'no call of "{call.tool}"; {instead}')
+
+
+def _whole_characters(text: str) -> str:
+    """Rejoins an emoji whose halves came in two deltas."""
+    try:
+        return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeDecodeError:
+        raise Fault(Signal.BODY_NOT_JSON, "the answer holds half of a surrogate pair, which is not text") from None
+
+
+def read_value(text: str, prompt: Prompt) -> Any:
+    limit = prompt.limits.output_chars
+    if prompt.unwrap:
+        text = _unwrapped(text)
+        if _THINK_START.match(text):
+            raise Fault(Signal.EMPTY, f"the think block never ends, so no answer follows: {show(text)}")
+    if not text or text.isspace():
+        raise Fault(Signal.EMPTY, "the answer is only white space" if text else "the answer has no text")
+    if limit is not None and len(text) > limit:
+        raise Fault(Signal.TOO_LONG, f"{len(text):,} characters, and the limit is {limit:,}")
+    if prompt.schema is None and not prompt.tool:
+        return text
+    try:
+        return parse_strict(text)
+    except ValueError as error:
+        if wrapper := _wrapper(text):
+            raise Fault(Signal.WRAPPED, f"the JSON is {wrapper}: {show(text)}") from None
+        raise Fault(Signal.NOT_JSON, f"{error}, in {show(text)}") from None
+
+
+def _unwrapped(text: str) -> str:
+    return _without_fence(_without_thinking(text))
+
+
+def _without_thinking(text: str) -> str:
+    if start := _THINK_START.match(text):
+        _, closed, rest = text.partition(f"</{start[1]}>")
+        return rest.lstrip() if closed else text
+    return text
+
+
+def _without_fence(text: str) -> str:
+    stripped = text.strip()
+    start = _FENCE_START.match(stripped)
+    if not start or not stripped.endswith(start[1], start.end()):
+        return text
+    inside = stripped[start.end() : -len(start[1])]
+    return text if f"\n{start[1]}" in inside else inside.rstrip()
+
+
+def _wrapper(text: str) -> str | None:
+    """What surrounds whole JSON. An object cut short is not wrapped, though whole objects may lie inside it."""
+    inner = _unwrapped(text)
+    if _THINK_START.match(inner):
+        return None
+    if inner != text and _end_of_json(inner.strip(), 0) == len(inner.strip()):
+        return "after a think block" if _THINK_START.match(text) else "in a Markdown fence"
+    inner = inner.strip()
+    start = _JSON_START.search(inner)
+    end = _end_of_json(inner, start.start()) if start else None
+    if start is None or end is None:
+        return None
+    before, after = inner[: start.start()], inner[end:].lstrip()
+    if before.startswith(("{", "[", '"')) or (not before and (not after or after[0] in '{}[],:"')):
+        return None
+    return "in a Markdown fence, with prose" if "```" in before else "among prose"
+
+
+def _end_of_json(text: str, start: int) -> int | None:
+    try:
+        return json.JSONDecoder().raw_decode(text, start)[1]
+    except (ValueError, RecursionError):
+        return None
+
+
+def unexpected(value: Any, expect: Any) -> Iterator[Finding]:
+    if isinstance(value, str) and isinstance(expect, str):
+        value, expect = value.strip(), expect.strip()
+    for path, wanted, got in _differences(value, expect, ()):
+        yield Finding(Signal.UNEXPECTED, f"{show_path(path)} should be {show(wanted)}, and is {got}")
+        return
+
+
+def _differences(value: Any, expect: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Any, str]]:
+    if isinstance(expect, dict) and isinstance(value, dict):
+        for key, wanted in expect.items():
+            if key in value:
+                yield from _differences(value[key], wanted, (*path, key))
+            else:
+                yield (*path, key), wanted, "absent"
+    elif isinstance(expect, list) and isinstance(value, list) and len(expect) == len(value):
+        for index, wanted in enumerate(expect):
+            yield from _differences(value[index], wanted, (*path, index))
+    elif value != expect or isinstance(value, bool) != isinstance(expect, bool):
+        yield path, expect, show(value)

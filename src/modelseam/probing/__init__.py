@@ -1,0 +1,1 @@
+"""Live samples, and what they mean together."""

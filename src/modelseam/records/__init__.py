@@ -1,1 +1,0 @@
-"""Plain data and the table of signals. Imports nothing else of ours."""

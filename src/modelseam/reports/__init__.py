@@ -1,0 +1,1 @@
+"""A finished run, and the formats that show it."""

@@ -1,0 +1,107 @@
+"""A finished run. Reporters show it and decide nothing."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from modelseam.errors import Mistake
+from modelseam.findings import Finding, Spent, Usage
+from modelseam.history.rows import RunTotals
+
+
+class Sample(NamedTuple):
+    """One entry of the report's `results`."""
+
+    prompt: str
+    case: str | None
+    endpoint: str
+    status: str  # accepted | rejected | skipped
+    prompt_sha: str
+    model_id: str
+    findings: tuple[Finding, ...] = ()
+    value: Any = None
+    attempt: int = 0
+    latency_ms: float | None = None
+    first_token_ms: float | None = None
+    usage: Usage | None = None
+    cost: float | None = None  # in US dollars; None where it is unknown
+    evidence: str | None = None  # of a replayed reply: recorded | written | carried
+    http_status: int | None = None
+    host: str | None = None  # None where it comes from the environment, and so may be a secret
+
+    @property
+    def accepted(self) -> bool:
+        return self.status == "accepted"
+
+    @property
+    def label(self) -> str:
+        return f"{self.prompt}{f' / {self.case}' if self.case else ''} @ {self.endpoint}"
+
+
+class Stats(NamedTuple):
+    """The samples of one prompt on one endpoint."""
+
+    prompt: str
+    endpoint: str
+    samples: int
+    accepted: int
+    pass_rate_low: float
+    pass_rate_high: float
+    p50_ms: float | None
+    p95_ms: float | None
+    mean_tokens: float | None
+    models: tuple[str, ...]
+
+
+class Drill(NamedTuple):
+    """One fault, and what the policy or the user's program made of it."""
+
+    prompt: str | None
+    endpoint: str | None
+    fault: str
+    signal: str
+    outcome: str
+
+
+class Report(NamedTuple):
+    command: str
+    results: Sequence[Sample] = ()
+    findings: Sequence[Finding] = ()
+    errors: Sequence[Mistake] = ()
+    spent: Spent = Spent()
+    notes: Sequence[str] = ()
+    stats: Sequence[Stats] = ()
+    changes: Sequence[str] = ()
+    trend: Sequence[RunTotals] = ()
+    drills: Sequence[Drill] = ()
+    command_status: int | None = None  # of the user's program, when one was run
+    interrupted: bool = False
+    runbook: str | None = None
+    folder: str = "."  # the contract's folder, from the working directory; every `file` is relative to it
+
+    def every_finding(self) -> Iterator[tuple[Sample | None, Finding]]:
+        for finding in self.findings:
+            yield None, finding
+        for sample in self.results:
+            for finding in sample.findings:
+                yield sample, finding
+
+    @property
+    def signals(self) -> list[str]:
+        return sorted({finding.signal.value for _, finding in self.every_finding()})
+
+    @property
+    def exit_status(self) -> int:
+        if self.interrupted:
+            return 130
+        if self.errors:
+            return 2
+        failures = [finding.signal for _, finding in self.every_finding() if finding.fails]
+        if self.command_status or not all(signal.is_outage for signal in failures):
+            return 1
+        return 3 if failures else 0
+
+    @property
+    def verdict(self) -> str:
+        if status := self.exit_status:
+            return "fail" if status in (1, 3) else "error"
+        return "warn" if next(self.every_finding(), None) else "pass"
