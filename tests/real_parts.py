@@ -15,12 +15,24 @@ import sysconfig
 import time
 import uuid
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
 TOOLS = Path(__file__).resolve().parent.parent / ".tools"
 TOOL_FOLDERS = [sysconfig.get_path("scripts"), TOOLS / "programs/bin", TOOLS / "llama/bin", TOOLS / "nodejs/bin"]
 START_UP_SECONDS = 120
+PGBOUNCER_SETTINGS = """\
+[databases]
+* = host=127.0.0.1 port={server_port} user=postgres
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {port}
+unix_socket_dir =
+auth_type = any
+pool_mode = transaction
+default_pool_size = 1
+"""
 
 
 def missing(part):
@@ -48,6 +60,16 @@ def unshare(*options):
     return prefix
 
 
+def not_as_root():
+    """The command prefix for a server that refuses root. In a user namespace root has another number."""
+    return unshare("--map-user=1000", "--map-group=1000") if os.geteuid() == 0 else []
+
+
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
@@ -63,7 +85,7 @@ def answers(port, path):
 
 
 @contextlib.contextmanager
-def serving(command, *, folder, is_ready, env=None):
+def serving(command, *, folder, is_ready, env=None, stop_signal=signal.SIGTERM):
     log_path = folder / "server.log"
     with log_path.open("wb") as log:
         server = subprocess.Popen(command, env=env, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
@@ -75,8 +97,7 @@ def serving(command, *, folder, is_ready, env=None):
             time.sleep(0.1)
         yield
     finally:
-        # On SIGTERM, PostgreSQL would wait for connections that a test left open.
-        server.send_signal(signal.SIGINT)
+        server.send_signal(stop_signal)
         try:
             server.wait(timeout=20)
         except subprocess.TimeoutExpired:
@@ -141,17 +162,16 @@ def llama_url(tmp_path_factory):
 @pytest.fixture(scope="session")
 def postgres_server_url(tmp_path_factory):
     programs = installed("programs/bin/postgres", "PostgreSQL").parent
-    # PostgreSQL refuses root. In a user namespace root has another number, and still owns its files.
-    not_as_root = unshare("--map-user=1000", "--map-group=1000") if os.geteuid() == 0 else []
     folder, port = tmp_path_factory.mktemp("postgres"), free_port()
     data = folder / "data"
     options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
-    subprocess.run([*not_as_root, programs / "initdb", *options, data], cwd=folder, check=True)
+    subprocess.run([*not_as_root(), programs / "initdb", *options, data], cwd=folder, check=True)
 
     address = ["-h", "127.0.0.1", "-p", str(port)]
     ask_if_ready = functools.partial(subprocess.call, [programs / "pg_isready", "-q", "-U", "postgres", *address])
-    command = [*not_as_root, programs / "postgres", "-D", data, *address, "-k", "", "-c", "fsync=off"]
-    with serving(command, folder=folder, is_ready=lambda: ask_if_ready() == 0):
+    command = [*not_as_root(), programs / "postgres", "-D", data, *address, "-k", "", "-c", "fsync=off"]
+    # On SIGTERM, PostgreSQL would wait for connections that a test left open.
+    with serving(command, folder=folder, is_ready=lambda: ask_if_ready() == 0, stop_signal=signal.SIGINT):
         yield f"postgresql://postgres@127.0.0.1:{port}"
 
 
@@ -162,3 +182,14 @@ def postgres_url(postgres_server_url):
     create = [TOOLS / "programs/bin/createdb", f"--maintenance-db={postgres_server_url}/postgres", name]
     subprocess.run(create, check=True)
     return f"{postgres_server_url}/{name}"
+
+
+@pytest.fixture
+def pgbouncer_url(postgres_url, tmp_path_factory):
+    """`postgres_url` through PgBouncer in transaction mode. All its clients share one connection to the server."""
+    folder, port = tmp_path_factory.mktemp("pgbouncer"), free_port()
+    database = urlsplit(postgres_url)
+    (folder / "pgbouncer.ini").write_text(PGBOUNCER_SETTINGS.format(server_port=database.port, port=port))
+    command = [*not_as_root(), find_tool("pgbouncer"), "pgbouncer.ini"]
+    with serving(command, folder=folder, is_ready=lambda: is_listening(port)):
+        yield f"postgresql://postgres@127.0.0.1:{port}{database.path}"

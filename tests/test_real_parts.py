@@ -26,3 +26,9 @@ def test_the_database_is_empty(postgres_url):
 def test_node_finds_the_openai_package(tool, node_modules):
     script = "console.log(typeof require('openai').OpenAI)"
     assert subprocess.check_output([tool("node"), "-e", script], cwd=node_modules.parent, text=True) == "function\n"
+
+
+def test_the_clients_of_pgbouncer_share_one_connection(pgbouncer_url):
+    with psycopg.connect(pgbouncer_url, autocommit=True) as first, psycopg.connect(pgbouncer_url) as second:
+        first.execute("set search_path = left_behind")
+        assert second.execute("show search_path").fetchone() == ("left_behind",)
