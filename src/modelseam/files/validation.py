@@ -1,9 +1,8 @@
 """Holds our own files to their schemas in schemas/, and words each mistake for a person."""
 
 import json
-from collections.abc import Iterator
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import jsonschema_rs
 
@@ -11,6 +10,8 @@ from modelseam.errors import closest, suggest
 from modelseam.files.bundled import bundled_text
 from modelseam.files.document import Document
 from modelseam.jsondata import KeyPath, dig, show, show_path, type_name
+from modelseam.schemas.explainer import Breach, Explainer, as_list
+from modelseam.schemas.wording import broken_rule
 
 _TYPE_WORDS = {
     "object": "a mapping",
@@ -22,13 +23,26 @@ _TYPE_WORDS = {
     "null": "empty",
 }
 _KEY_ADVICE = "never write a key here: put it in an environment variable, and name that in `key_env`"
+_SECRET_NAMES = ("key", "api_key", "apikey", "token", "secret")
 _MOST_MISTAKES = 500
+_EXPLAINING_SECONDS = 2.0  # of CPU, for one file
+
+
+class _Wording(NamedTuple):
+    message: str
+    meant_key: str | None = None  # for an unknown key, the one that was probably meant
 
 
 @cache
 def _schema(kind: str) -> tuple[dict[str, Any], Any]:
     schema = json.loads(bundled_text(f"schemas/{kind}.schema.json"))
-    return schema, jsonschema_rs.validator_for(schema, offline=True)
+    return schema, jsonschema_rs.validator_for(schema, validate_formats=True, offline=True)
+
+
+@cache
+def _explainer(kind: str) -> Explainer:
+    schema, _ = _schema(kind)
+    return Explainer(schema)
 
 
 def validate(document: Document, kind: str) -> set[KeyPath]:
@@ -36,7 +50,7 @@ def validate(document: Document, kind: str) -> set[KeyPath]:
 
     Returns the paths whose values are lost, about which nothing more should be said.
     """
-    schema, validator = _schema(kind)
+    _, validator = _schema(kind)
     if validator.is_valid(document.data):
         return set()
     version = dig(document.data, "version")
@@ -49,12 +63,15 @@ def validate(document: Document, kind: str) -> set[KeyPath]:
         document.raise_any()
 
     spoiled: set[KeyPath] = set()
-    for error in validator.iter_errors(document.data):
-        for path, message, meant in _explain(error, schema, document.data):
-            document.note(path, message)
-            spoiled |= {path, meant or path}
-        if len(document.mistakes) >= _MOST_MISTAKES:
-            document.raise_any()
+    explanation = _explainer(kind).explain(document.data, most=_MOST_MISTAKES, seconds=_EXPLAINING_SECONDS)
+    for breach in explanation.breaches:
+        spoiled.add(breach.path)
+        if wording := _worded(breach):
+            document.note(breach.path, wording.message)
+            if wording.meant_key:
+                spoiled.add((*breach.path[:-1], wording.meant_key))
+    if not explanation.is_complete:
+        document.raise_any()  # values that we have not looked at may be wrong too
     for path in spoiled:
         while path and not isinstance(dig(document.data, *path[:-1]), dict):
             path = path[:-1]  # a list with one bad item goes whole
@@ -63,36 +80,38 @@ def validate(document: Document, kind: str) -> set[KeyPath]:
     return spoiled
 
 
-def _explain(
-    error: jsonschema_rs.ValidationError, schema: Any, data: Any
-) -> Iterator[tuple[KeyPath, str, KeyPath | None]]:
-    """(where, message, the key that was probably meant)."""
-    path, keyword = tuple(error.instance_path), error.kind.name
-    value, where = dig(data, *path), show_path(path, "") or "the file"
-    rules = dig(schema, *error.schema_path[:-1])
-    if keyword == "additionalProperties":
-        for key in error.kind.value:
-            is_secret = key.lower().replace("-", "_") in ("key", "api_key", "apikey", "token", "secret")
-            advice = _KEY_ADVICE if is_secret else suggest(key, rules["properties"])
-            meant = closest(key, rules["properties"].keys() - value.keys())
-            yield (*path, key), f'unknown key "{key}" in {where}; {advice}', (*path, meant) if meant else None
-    elif keyword == "required":
-        key, unknown = error.kind.value, value.keys() - rules["properties"].keys()
-        if key not in {closest(other, rules["properties"]) for other in unknown}:
-            about = rules["properties"][key].get("description", "")
-            yield (*path, key), f'{where} has no "{key}"; add it. {about}'.rstrip(), None
-    elif keyword == "propertyNames":
-        name = error.kind.value.instance
-        yield (*path, name), f"the name {show(name)} in {where} must be {rules['title']}", None
-    elif keyword == "enum":
-        yield path, f"{where} cannot be {show(value)}; {suggest(str(value), rules['enum'])}", None
-    elif "title" in rules:
+def _worded(breach: Breach) -> _Wording | None:
+    """None for a missing key that is there but misspelt, since the misspelling is told."""
+    rules = breach.schema if isinstance(breach.schema, dict) else {}
+    if breach.keyword in ("additionalProperties", "required", "propertyNames"):
+        return _about_key(breach, rules)
+    where = show_path(breach.path, "") or "the file"
+    if breach.keyword == "enum":
+        choices = [str(choice) for choice in breach.rule]
+        return _Wording(f"{where} cannot be {show(breach.value)}; {suggest(str(breach.value), choices)}")
+    if "title" in rules:
         # The value is not shown: it may be a key pasted in the wrong place.
-        yield path, f"{where} must be {rules['title']}", None
-    elif keyword == "type":
-        types = [rules["type"]] if isinstance(rules["type"], str) else rules["type"]
-        found = "empty" if value is None else type_name(value).replace("an object", "a mapping")
-        advice = "; put it in quotes" if types == ["string"] and isinstance(value, int | float) else ""
-        yield path, f"{where} must be {' or '.join(_TYPE_WORDS[name] for name in types)}, but is {found}{advice}", None
-    else:
-        yield path, f"{where}: {error.message[:200]}", None
+        return _Wording(f"{where} must be {rules['title']}")
+    if breach.keyword == "type":
+        types = as_list(breach.rule)
+        wanted = " or ".join(_TYPE_WORDS[name] for name in types)
+        found = "empty" if breach.value is None else type_name(breach.value).replace("an object", "a mapping")
+        advice = "; put it in quotes" if types == ["string"] and isinstance(breach.value, int | float) else ""
+        return _Wording(f"{where} must be {wanted}, but is {found}{advice}")
+    return _Wording(f"{where} {broken_rule(breach)}")
+
+
+def _about_key(breach: Breach, rules: dict[str, Any]) -> _Wording | None:
+    key, where = str(breach.path[-1]), show_path(breach.path[:-1], "") or "the file"
+    known = rules.get("properties", {})
+    if breach.keyword == "propertyNames":
+        title = dig(breach.rule, "title")
+        return _Wording(f"the name {show(key)} in {where} " + (f"must be {title}" if title else "is not allowed"))
+    if breach.keyword == "additionalProperties":
+        advice = _KEY_ADVICE if key.lower().replace("-", "_") in _SECRET_NAMES else suggest(key, known)
+        return _Wording(f'unknown key "{key}" in {where}; {advice}', closest(key, known.keys() - breach.value.keys()))
+    is_closed = rules.get("additionalProperties") is False
+    if is_closed and any(closest(other, known) == key for other in breach.value.keys() - known.keys()):
+        return None
+    about = dig(known, key, "description") or ""
+    return _Wording(f'{where} has no "{key}"; add it. {about}'.rstrip())

@@ -1,23 +1,30 @@
 """Holds a value to the user's JSON Schema."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
-from itertools import islice
+import json
+from collections.abc import Callable
+from functools import cached_property, lru_cache
 from typing import Any
 
 import jsonschema_rs
 
 from modelseam.findings import Finding
-from modelseam.jsondata import show, show_path
+from modelseam.jsondata import compact, show, show_path
+from modelseam.schemas.explainer import Breach, Explainer
+from modelseam.schemas.openapi import as_json_schema
+from modelseam.schemas.subschemas import subschemas
+from modelseam.schemas.wording import broken_rule
 from modelseam.signals import Signal
+
+EXPLAINING_SECONDS = 0.2  # of CPU, for one value
+UNEVALUATED_DEPTH = 6
 
 _SIGNALS = {"required": Signal.MISSING_FIELD, "type": Signal.WRONG_TYPE}
 _ORDER = (Signal.MISSING_FIELD, Signal.WRONG_TYPE, Signal.INVALID)
-_SHOWN, _READ = 5, 1000
+_SHOWN, _READ = 5, 100
 
 
 class JsonSchema:
-    """Raises jsonschema_rs.ValidationError if the schema itself is wrong. `retrieve` is its only way to other files."""
+    """Raises ValueError if the schema itself is wrong. `retrieve` is its only way to other files."""
 
     def __init__(self, written: Any, base_uri: str, retrieve: Callable[[str], Any]) -> None:
         self._written, self._base_uri = written, base_uri
@@ -30,47 +37,96 @@ class JsonSchema:
         self._validator = jsonschema_rs.validator_for(
             written, validate_formats=True, retriever=remember, base_uri=base_uri, mask="the value"
         )
+        for document in (written, *self._retrieved.values()):
+            _refuse_nested_unevaluated(document)
 
     @cached_property
     def document(self) -> Any:
+        """The schema as one document, with the other files that it refers to written in."""
         if not self._retrieved:
             return self._written
         try:
             return jsonschema_rs.dereference(self._written, retriever=self._retrieved.get, base_uri=self._base_uri)
         except ValueError:  # too large once inlined
-            return jsonschema_rs.bundle(self._written, retriever=self._retrieved.get, base_uri=self._base_uri)
+            return self._bundled()
+
+    def accepts(self, value: Any) -> bool:
+        """Use this where the reason does not matter: finding one imports jsonschema."""
+        return self._validator.is_valid(value)
 
     def breaches(self, value: Any) -> list[Finding]:
-        if self._validator.is_valid(value):
+        """One finding for each kind of breach. It is empty only for a valid value."""
+        if self.accepts(value):
             return []
-        messages: dict[Signal, list[str]] = {signal: [] for signal in _ORDER}
-        for signal, message in islice(_explained(self._validator.iter_errors(value)), _READ):
-            messages[signal].append(message)
-        return [Finding(signal, _joined(found)) for signal, found in messages.items() if found]
+        explanation = self._explainer.explain(value, most=_READ, seconds=EXPLAINING_SECONDS)
+        findings = []
+        for signal in _ORDER:
+            found = [each for each in explanation.breaches if _SIGNALS.get(each.keyword, Signal.INVALID) is signal]
+            if found:
+                findings.append(Finding(signal, _listed(found, explanation.is_complete)))
+        return findings
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self._bundled())
+
+    def _bundled(self) -> Any:
+        return jsonschema_rs.bundle(self._written, retriever=self._retrieved.get, base_uri=self._base_uri)
 
 
-def _explained(errors: Iterable[jsonschema_rs.ValidationError]) -> Iterator[tuple[Signal, str]]:
-    for error in errors:
-        where, keyword = show_path(error.instance_path), error.kind.name
-        branches = error.kind.value if keyword in ("anyOf", "oneOf") else None
-        if branches and all(branches):
-            # An optional field is a union with null: explain the one branch of the right type.
-            fitting = [branch for branch in branches if not any(_is_type_error(each, error) for each in branch)]
-            if len(fitting) == 1:
-                yield from _explained(fitting[0])
-                continue
-            keyword = keyword if fitting else "type"
-        if keyword == "required":
-            present = list(error.instance) if isinstance(error.instance, dict) else []
-            yield Signal.MISSING_FIELD, f"{where}.{error.kind.value} is missing, among the keys {show(present)}"
-        else:
-            yield _SIGNALS.get(keyword, Signal.INVALID), f"{where}: {error.message}, it is {show(error.instance)}"
+def sent_schema(document: Any) -> JsonSchema | None:
+    """Compiles a schema that came in a program's request. None if it is not a schema that we can hold a reply to."""
+    if not isinstance(document, dict | bool):
+        return None
+    try:
+        return _compile_sent(compact(document))
+    except (ValueError, RecursionError):
+        return None
 
 
-def _is_type_error(error: jsonschema_rs.ValidationError, union: jsonschema_rs.ValidationError) -> bool:
-    return error.kind.name == "type" and error.instance_path == union.instance_path
+@lru_cache(maxsize=256)
+def _compile_sent(text: str) -> JsonSchema | None:
+    try:
+        return JsonSchema(as_json_schema(json.loads(text)), "file:///request", _refuse_to_fetch)
+    except (ValueError, jsonschema_rs.ReferencingError):
+        return None
 
 
-def _joined(messages: list[str]) -> str:
-    more = len(messages) - _SHOWN
-    return "; ".join(messages[:_SHOWN]) + (f"; and {more} more" if more > 0 else "")
+def _refuse_to_fetch(uri: str) -> Any:
+    raise LookupError(f"{uri} is outside the request")
+
+
+def _refuse_nested_unevaluated(schema: Any) -> None:
+    """Each `unevaluated…` keyword checks the subschemas beside it again, so nesting them takes exponential time."""
+    depths: dict[tuple[str | int, ...], int] = {}
+    for path, subschema in subschemas(schema):
+        # A subschema lies one or two steps below its parent.
+        depth = depths.get(path[:-1], depths.get(path[:-2], 0))
+        has_unevaluated = "unevaluatedProperties" in subschema or "unevaluatedItems" in subschema
+        if has_unevaluated and not {"allOf", "anyOf", "oneOf", "if", "dependentSchemas", "contains"}.isdisjoint(
+            subschema
+        ):
+            depth += 1
+        if depth > UNEVALUATED_DEPTH:
+            raise ValueError(
+                f"`unevaluatedProperties` or `unevaluatedItems` is nested more than {UNEVALUATED_DEPTH} deep, which "
+                "takes too long to check; move the inner schemas to `$defs`, and refer to them with `$ref`"
+            )
+        depths[path] = depth
+
+
+def _listed(breaches: list[Breach], is_complete: bool) -> str:
+    text = "; ".join(_sentence(breach) for breach in breaches[:_SHOWN])
+    more = len(breaches) - _SHOWN
+    if more <= 0:
+        return text
+    return f"{text}; and {more} more" if is_complete else f"{text}; and at least {more} more"
+
+
+def _sentence(breach: Breach) -> str:
+    where = show_path(breach.path)
+    if breach.keyword == "required":
+        return f"{where} is missing, among the keys {show(list(breach.value))}"
+    if breach.keyword in ("additionalProperties", "propertyNames"):
+        return f"{show_path(breach.path[:-1])}: the schema does not allow the key {show(breach.path[-1])}"
+    return f"{where}: the value {broken_rule(breach)}, it is {show(breach.value)}"
