@@ -6,7 +6,7 @@ branding:
 
 inputs:
   mode:
-    description: "`check` (offline, for every commit), `probe` (live, on a schedule) or `gate` (live, before a release)."
+    description: "`check` (offline, for every commit), or a live mode: `probe` (on a schedule), `gate` (before a release) or `compare` (by hand)."
     default: check
   contract:
     description: The contract file, relative to `working-directory`. By default, modelseam.contract.yml.
@@ -23,6 +23,18 @@ inputs:
   command:
     description: With `check`, a Bash command to run against the mock as well.
     default: ""
+  model:
+    description: With `compare`, the models to try in place of today's, separated by spaces, commas or lines.
+    default: ""
+  with-endpoint:
+    description: With `compare`, endpoints of the contract to try in place of today's.
+    default: ""
+  prompts:
+    description: With `compare`, the prompts and recordings to send. By default, all of them.
+    default: ""
+  samples:
+    description: With `compare`, how many times to send each request to each model.
+    default: ""
   allow-events:
     description: Further events on which live modes may run, out of `push` and `repository_dispatch`.
     default: ""
@@ -30,7 +42,7 @@ inputs:
     description: Put the text of replies in the report file, the history and the issue, which GitHub does not mask.
     default: "false"
   issue:
-    description: "With `probe`, keep one issue open while it fails. Needs `issues: write`."
+    description: "With `probe`, keep one issue open while it fails, and open one for drift or a retirement date. Needs `issues: write`."
     default: "false"
   token:
     description: The token for the issue. Unused unless `issue` is true.
@@ -44,6 +56,12 @@ outputs:
   signals:
     description: The signals that were raised, as a JSON array.
     value: ${{ steps.run.outputs.signals || '[]' }}
+  headline:
+    description: The result in one line, with no reply text and no secret in it.
+    value: ${{ steps.run.outputs.headline || 'modelseam could not run' }}
+  changed:
+    description: "`true` when a probe's state differs from the last one's, so that `headline` is news."
+    value: ${{ steps.run.outputs.changed || 'true' }}
   report:
     description: The path of the JSON report.
     value: ${{ steps.run.outputs.report }}
@@ -74,16 +92,29 @@ runs:
       id: run
       shell: bash
       env:
-        MODELSEAM_PYTHON: ${{ steps.found.outputs.python-path || steps.fetched.outputs.python-path }}
+        MODELSEAM_INPUT_PYTHON: ${{ steps.found.outputs.python-path || steps.fetched.outputs.python-path }}
+        MODELSEAM_INPUT_PYTHON_WAS_FETCHED: ${{ steps.fetched.outputs.python-path != '' }}
         MODELSEAM_INPUT_MODE: ${{ inputs.mode }}
         MODELSEAM_INPUT_CONTRACT: ${{ inputs.contract }}
         MODELSEAM_INPUT_POLICY: ${{ inputs.policy }}
         MODELSEAM_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
         MODELSEAM_INPUT_ENDPOINT: ${{ inputs.endpoint }}
         MODELSEAM_INPUT_COMMAND: ${{ inputs.command }}
+        MODELSEAM_INPUT_MODEL: ${{ inputs.model }}
+        MODELSEAM_INPUT_WITH_ENDPOINT: ${{ inputs.with-endpoint }}
+        MODELSEAM_INPUT_PROMPTS: ${{ inputs.prompts }}
+        MODELSEAM_INPUT_SAMPLES: ${{ inputs.samples }}
         MODELSEAM_INPUT_ALLOW_EVENTS: ${{ inputs.allow-events }}
         MODELSEAM_INPUT_INCLUDE_CONTENT: ${{ inputs.include-content }}
         MODELSEAM_INPUT_ISSUE: ${{ inputs.issue }}
         MODELSEAM_GITHUB_TOKEN: ${{ inputs.issue == 'true' && inputs.mode == 'probe' && inputs.token || '' }}
-      # -I and -S keep out the user's files and packages. `exec` lets a cancellation reach Python.
-      run: exec "$MODELSEAM_PYTHON" -I -S -X utf8 "$GITHUB_ACTION_PATH/action/main.py"
+      run: |
+        # In a container or on a self-hosted runner, a fetched Python cannot find its own shared library without this.
+        # main.py puts the user's value back.
+        if [ "$MODELSEAM_INPUT_PYTHON_WAS_FETCHED" = true ] && [ "$RUNNER_OS" = Linux ]; then
+          export MODELSEAM_INPUT_USERS_LIBRARY_PATH="${LD_LIBRARY_PATH:-}"
+          export LD_LIBRARY_PATH="${MODELSEAM_INPUT_PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        fi
+        # -I and -S keep out the user's files and packages. -B writes no bytecode, which a new runner would never read.
+        # `exec` lets a cancellation reach Python.
+        exec "$MODELSEAM_INPUT_PYTHON" -I -S -B -X utf8 "$GITHUB_ACTION_PATH/action/main.py"

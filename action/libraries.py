@@ -1,4 +1,4 @@
-"""Installs the locked libraries into the job's temporary folder, once in a job."""
+"""Installs locked libraries into the job's temporary folder, once in a job."""
 
 import hashlib
 import os
@@ -13,15 +13,14 @@ _OUR_SETTINGS = {"PIP_REQUIRE_VIRTUALENV": "false", "PIP_ROOT_USER_ACTION": "ign
 _OPTIONS = "--quiet --disable-pip-version-check --require-hashes --only-binary=:all: --no-deps --no-compile --no-user"
 
 
-def ensure_libraries(lock: Path, temporary: Path) -> Path:
-    """Return the folder that holds them. Raises CalledProcessError when pip fails."""
+def add_libraries(lock: Path, temporary: Path, description: str) -> None:
+    """Makes the libraries of a lock importable. Raises CalledProcessError when pip fails."""
     interpreter = f"{sys.implementation.cache_tag} {sysconfig.get_platform()}"
-    folder = (
-        temporary / f"modelseam-libraries-{hashlib.sha256(interpreter.encode() + lock.read_bytes()).hexdigest()[:12]}"
-    )
+    digest = hashlib.sha256(interpreter.encode() + lock.read_bytes()).hexdigest()
+    folder = temporary / f"modelseam-libraries-{digest[:12]}"
     finished = folder / ".finished"
     if not finished.exists():
-        print("Installing modelseam's libraries", file=sys.stderr, flush=True)
+        print(f"Installing {description}", file=sys.stderr, flush=True)
         inherited = {
             name: value
             for name, value in os.environ.items()
@@ -30,4 +29,4 @@ def ensure_libraries(lock: Path, temporary: Path) -> Path:
         pip = [sys.executable, "-I", "-m", "pip", "install", *_OPTIONS.split()]
         subprocess.run([*pip, "--upgrade", "--target", folder, "-r", lock], env=inherited | _OUR_SETTINGS, check=True)
         finished.touch()
-    return folder
+    sys.path.append(str(folder))

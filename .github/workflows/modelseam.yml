@@ -5,7 +5,7 @@ on:
   workflow_call:
     inputs:
       mode:
-        description: "`check` (offline), `probe` (live, on a schedule) or `gate` (live, before a release)."
+        description: "`check` (offline), or a live mode: `probe` (on a schedule), `gate` (before a release) or `compare` (by hand)."
         type: string
         default: check
       contract:
@@ -28,6 +28,22 @@ on:
         description: With `check`, a Bash command to run against the mock as well.
         type: string
         default: ""
+      model:
+        description: With `compare`, the models to try in place of today's, separated by spaces, commas or lines.
+        type: string
+        default: ""
+      with-endpoint:
+        description: With `compare`, endpoints of the contract to try in place of today's.
+        type: string
+        default: ""
+      prompts:
+        description: With `compare`, the prompts and recordings to send. By default, all of them.
+        type: string
+        default: ""
+      samples:
+        description: With `compare`, how many times to send each request to each model.
+        type: string
+        default: ""
       allow-events:
         description: Further events on which live modes may run, out of `push` and `repository_dispatch`.
         type: string
@@ -37,7 +53,7 @@ on:
         type: boolean
         default: false
       issue:
-        description: "With `probe`, keep one issue open while it fails. The calling job must grant `issues: write`."
+        description: "With `probe`, keep one issue open while it fails, and open one for drift or a retirement date. The calling job must grant `issues: write`."
         type: boolean
         default: false
       runs-on:
@@ -45,9 +61,13 @@ on:
         type: string
         default: ubuntu-latest
       environment:
-        description: The deployment environment to run in.
+        description: A deployment environment whose protection rules the job must pass. The caller cannot read its secrets.
         type: string
         default: ""
+      timeout-minutes:
+        description: When GitHub cancels the job. A calling job cannot set this itself.
+        type: number
+        default: 30
     secrets:
       env:
         description: "`NAME=value` lines: the keys and URLs that the contract names. Only live modes get them."
@@ -59,6 +79,12 @@ on:
       signals:
         description: The signals that were raised, as a JSON array.
         value: ${{ jobs.modelseam.outputs.signals }}
+      headline:
+        description: The result in one line, with no reply text and no secret in it.
+        value: ${{ jobs.modelseam.outputs.headline }}
+      changed:
+        description: "`true` when a probe's state differs from the last one's, so that `headline` is news."
+        value: ${{ jobs.modelseam.outputs.changed }}
       report:
         description: The name of the artifact that holds the JSON report.
         value: ${{ jobs.modelseam.outputs.report }}
@@ -69,9 +95,12 @@ jobs:
     name: ${{ inputs.mode }}
     runs-on: ${{ inputs.runs-on }}
     environment: ${{ inputs.environment }}
+    timeout-minutes: ${{ inputs.timeout-minutes }}
     outputs:
       verdict: ${{ steps.modelseam.outputs.verdict || 'error' }}
       signals: ${{ steps.modelseam.outputs.signals || '[]' }}
+      headline: ${{ steps.modelseam.outputs.headline || 'modelseam could not run' }}
+      changed: ${{ steps.modelseam.outputs.changed || 'true' }}
       report: ${{ steps.modelseam.outputs.report && steps.names.outputs.report || '' }}
     steps:
       # Given no commit, the checkout below would quietly take the default branch. act never gives one.
@@ -121,7 +150,7 @@ jobs:
           } >> "$GITHUB_OUTPUT"
 
       - name: Restore the history
-        if: inputs.mode != 'check'
+        if: inputs.mode == 'probe' || inputs.mode == 'gate'
         uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
         with:
           path: .modelseam-history
@@ -142,6 +171,10 @@ jobs:
           working-directory: ${{ inputs.working-directory }}
           endpoint: ${{ inputs.endpoint }}
           command: ${{ inputs.command }}
+          model: ${{ inputs.model }}
+          with-endpoint: ${{ inputs.with-endpoint }}
+          prompts: ${{ inputs.prompts }}
+          samples: ${{ inputs.samples }}
           allow-events: ${{ inputs.allow-events }}
           include-content: ${{ inputs.include-content }}
           issue: ${{ inputs.issue }}

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 import yaml
@@ -100,7 +101,9 @@ def test_the_contract_and_policy_inputs_name_other_files(lab):
 @pytest.mark.parametrize(
     ("inputs", "advice"),
     [
-        ({"mode": "porbe"}, "use check, probe or gate"),
+        ({"mode": "porbe"}, "use check, probe, gate or compare"),
+        ({"mode": "compare"}, "`model` or `with-endpoint`"),
+        ({"mode": "probe", "model": "small"}, "needs `mode: compare`"),
         ({"mode": "probe", "command": "true"}, "needs `mode: check`"),
         ({"issue": "yes please"}, "use true or false"),
         ({"working-directory": "nowhere"}, "no folder"),
@@ -153,7 +156,7 @@ def test_it_installs_once_in_a_job_and_leaves_the_users_environment_alone(lab):
     for name in ("pip", "click", "yaml", "inputs", "sitecustomize"):
         lab.write(f"{name}.py", "raise SystemExit('this module belongs to the user')")
     awkward = {"PYTHONPATH": ".", "PIP_REQUIRE_VIRTUALENV": "1", "PIP_USER": "1", "PIP_CONSTRAINT": "nowhere.txt"}
-    size = {"run": 'echo "mebibytes=$(du -sm "$RUNNER_TEMP"/modelseam-libraries-* | cut -f 1)"'}
+    size = {"run": 'echo "mebibytes=$(du -sm "$RUNNER_TEMP"/modelseam-libraries-* | cut -f 1 | xargs)"'}
     steps = [show_environment("before"), action(id="first", env=awkward), action(), show_environment("after"), size]
     run = run_steps(lab, "push", *steps)
     assert run.passed, run.log
@@ -171,6 +174,27 @@ def test_it_fetches_a_python_when_the_runners_will_not_do(lab, newest_python):
     assert (run.passed, run.shown("verdict")) == (True, "pass"), run.log
     assert "Fetched a Python" in run.printed
     assert run.shown("before") == run.shown("after")
+
+
+def test_a_fetched_python_finds_its_shared_library_and_the_command_does_not_inherit_that(lab):
+    lab.add_project()
+    lab.write("app.py", APP)
+    lab.set_runner_python("exit 1")
+    home = lab.folder / "tool cache"
+    lab.fetched_python = home / "bin/python"
+    lab.fetched_python.parent.mkdir(parents=True)
+    needs_its_library = f'case "$LD_LIBRARY_PATH" in "{home}/lib"*) exec {sys.executable} "$@";; esac; exit 127'
+    lab.fetched_python.write_text(f"#!/bin/sh\n{needs_its_library}\n")
+    lab.fetched_python.chmod(0o755)
+
+    def command(name):
+        return {"command": f'{sys.executable} app.py; echo "{name}=${{LD_LIBRARY_PATH-unset}}"'}
+
+    with_own = action(command("own"), id="first", env={"LD_LIBRARY_PATH": "/opt/mine"})
+    run = run_steps(lab, "push", with_own, action(command("none")))
+    assert run.passed, run.log
+    assert (run.shown("own"), run.shown("none")) == ("/opt/mine", "unset")
+    assert run.printed.count("Installing the extra libraries for `command`") == 1
 
 
 def test_a_wheel_that_differs_from_the_lock_is_refused(lab):

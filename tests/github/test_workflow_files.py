@@ -1,13 +1,14 @@
 """The linters on our workflows and on those that `init` writes, and agreement between the files."""
 
 import re
+import shlex
 import subprocess
 
 import pytest
 import yaml
 from product_copy import ROOT
 
-from modelseam.commands.init_workflow import CHECKOUT, workflow_text
+from modelseam.commands.init_workflow import CHECKOUT, workflow_path, workflow_text
 
 OUR_WORKFLOWS = sorted((ROOT / ".github/workflows").glob("*.yml"))
 PLAIN = {"action": "acme/modelseam@v1", "working_directory": ".", "contract": None, "variables": [], "live": True}
@@ -16,6 +17,8 @@ VARIANTS = {
     "loopback": PLAIN | {"live": False},
     "keys": PLAIN | {"variables": ["MODEL_KEY", "MODEL_URL"]},
     "monorepo": PLAIN | {"working_directory": "services/café: #1", "contract": "seam.yml"},
+    "command": PLAIN | {"command": ["pytest", "-k", "a or 'b'"], "variables": ["MODEL_KEY"]},
+    "local command": PLAIN | {"command": ["npm", "test"], "live": False},
     "pinned": PLAIN | {"action": f"acme/modelseam@{'a1' * 20}"},
 }
 
@@ -77,7 +80,7 @@ def test_init_pins_the_same_checkout_as_we_do():
 
 def test_every_job_that_init_writes_is_given_the_location():
     jobs = yaml.safe_load(workflow_text(**VARIANTS["monorepo"]))["jobs"]
-    for caller in (jobs["commit"]["steps"][-1], jobs["nightly"], jobs["release"]):
+    for caller in (jobs["commit"]["steps"][-1], jobs["nightly"], jobs["compare"], jobs["release"]):
         assert (caller["with"]["working-directory"], caller["with"]["contract"]) == ("services/café: #1", "seam.yml")
 
 
@@ -85,6 +88,41 @@ def test_a_loopback_endpoint_gets_only_the_commit_job():
     text = workflow_text(**VARIANTS["loopback"])
     assert list(yaml.safe_load(text)["jobs"]) == ["commit"]
     assert "schedule" not in text
+
+
+def test_a_command_runs_on_commits_and_before_a_release_after_a_place_for_set_up():
+    text = workflow_text(**VARIANTS["command"])
+    jobs = yaml.safe_load(text)["jobs"]
+    assert shlex.split(jobs["commit"]["steps"][-1]["with"]["command"]) == VARIANTS["command"]["command"]
+    assert jobs["release"]["needs"] == "commit"
+    assert "tag" not in jobs["commit"]["if"]
+    assert text.index("actions/checkout") < text.index("Your set-up steps") < text.index("command:")
+
+
+def test_every_job_has_a_timeout():
+    jobs = [
+        job for arguments in VARIANTS.values() for job in yaml.safe_load(workflow_text(**arguments))["jobs"].values()
+    ]
+    jobs += read(".github/workflows/modelseam.yml")["jobs"].values()
+    assert [job for job in jobs if "timeout-minutes" not in job.keys() | job.get("with", {}).keys()] == []
+
+
+def test_each_contract_of_a_monorepo_gets_one_workflow(tmp_path):
+    (tmp_path / ".github/workflows").mkdir(parents=True)
+    (tmp_path / ".github/workflows/broken.yml").write_bytes(b"jobs: [\xff")
+    contracts = [("services/billing", None), ("services-billing", None), (".", None), (".", "eu.yml"), ("é: #1", None)]
+
+    def init(folder, contract):
+        path = tmp_path / workflow_path(str(tmp_path), folder, contract)
+        if not path.exists():
+            text = workflow_text(**PLAIN | {"working_directory": folder, "contract": contract})
+            path.write_text(text, "utf-8-sig", newline="\r\n")
+        return path.stem.removeprefix("modelseam")
+
+    expected = ["", "-services-billing", "-root", "-eu-yml", "-é-1"]
+    assert [init(folder, contract) for folder, contract in contracts] == expected
+    assert [init(folder, contract) for folder, contract in contracts] == expected
+    assert init("services.billing", None) == "-services-billing-2"
 
 
 def test_the_manual_names_every_input_and_output():
