@@ -6,6 +6,12 @@ from typing import Any, NamedTuple
 from modelseam.errors import Mistake
 from modelseam.findings import Finding, Spent, Usage
 from modelseam.history.rows import RunTotals
+from modelseam.signals import Signal
+
+
+def call_label(prompt: str | None, case: str | None, endpoint: str | None) -> str:
+    """`prompt / case @ endpoint`, or as much of that as is known."""
+    return " @ ".join(filter(None, [" / ".join(filter(None, [prompt, case])), endpoint]))
 
 
 class Sample(NamedTuple):
@@ -34,7 +40,11 @@ class Sample(NamedTuple):
 
     @property
     def label(self) -> str:
-        return f"{self.prompt}{f' / {self.case}' if self.case else ''} @ {self.endpoint}"
+        return call_label(self.prompt, self.case, self.endpoint)
+
+    @property
+    def fails(self) -> bool:
+        return any(finding.fails for finding in self.findings)
 
 
 class Stats(NamedTuple):
@@ -50,6 +60,7 @@ class Stats(NamedTuple):
     p95_ms: float | None
     mean_tokens: float | None
     models: tuple[str, ...]
+    mean_cost: float | None = None
 
 
 class Drill(NamedTuple):
@@ -60,6 +71,50 @@ class Drill(NamedTuple):
     fault: str
     signal: str
     outcome: str
+
+
+class ModelSummary(NamedTuple):
+    """How one model fared in a comparison."""
+
+    model: str
+    is_current: bool
+    samples: int
+    accepted: int
+    pass_rate_low: float
+    pass_rate_high: float
+    p50_ms: float | None
+    p95_ms: float | None
+    mean_tokens: float | None
+    cost_per_thousand: float | None
+
+
+class ModelFailure(NamedTuple):
+    """The samples of one model that one signal rejected."""
+
+    model: str
+    signal: Signal
+    is_new: bool  # a candidate's failure, on cases where today's model gave no bad reply
+    prompts: tuple[str, ...]
+    failed: int
+    message: str  # of the first such sample
+
+
+class ChangedValue(NamedTuple):
+    """A field to which today's model gave the same value each time, and a candidate another. Values are JSON text."""
+
+    model: str
+    prompt: str
+    case: str | None
+    field: str
+    before: str | None  # None where the field is absent, here and in `after`
+    after: tuple[str | None, ...]
+
+
+class Comparison(NamedTuple):
+    models: Sequence[ModelSummary]
+    failures: Sequence[ModelFailure] = ()
+    changed_values: Sequence[ChangedValue] = ()
+    too_few: str | None = None  # what the samples are too few to tell
 
 
 class Report(NamedTuple):
@@ -77,6 +132,11 @@ class Report(NamedTuple):
     interrupted: bool = False
     runbook: str | None = None
     folder: str = "."  # the contract's folder, from the working directory; every `file` is relative to it
+    contract: str | None = None  # the contract's file
+    comparison: Comparison | None = None
+    failing_since: float | None = None  # when the unbroken series of failed probes that includes this one began
+    was_failing: bool | None = None  # whether the probe before this one failed; None with no history
+    issues_changed: bool | None = None  # whether an issue was opened, closed or given new causes; None if none is kept
 
     def every_finding(self) -> Iterator[tuple[Sample | None, Finding]]:
         for finding in self.findings:
@@ -95,7 +155,11 @@ class Report(NamedTuple):
             return 130
         if self.errors:
             return 2
-        failures = [finding.signal for _, finding in self.every_finding() if finding.fails]
+        if self.comparison:
+            failures = [finding.signal for finding in self.findings if finding.fails]
+            failures += [failure.signal for failure in self.comparison.failures if failure.is_new]
+        else:
+            failures = [finding.signal for _, finding in self.every_finding() if finding.fails]
         if self.command_status or not all(signal.is_outage for signal in failures):
             return 1
         return 3 if failures else 0

@@ -1,4 +1,4 @@
-"""Pass rates and percentiles of a probe's samples."""
+"""Pass rates, percentiles and costs of samples."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -56,4 +56,12 @@ def summarize(samples: Sequence[Sample]) -> Stats:
         p95_ms=latency_percentile(made, 0.95),
         mean_tokens=round(sum(tokens) / len(tokens), 1) if tokens else None,
         models=tuple(sorted({sample.model_id for sample in made})),
+        mean_cost=_mean_cost(made),
     )
+
+
+def _mean_cost(samples: Sequence[Sample]) -> float | None:
+    """Of the calls that were answered. One unknown cost makes the mean unknown."""
+    costs = [sample.cost for sample in samples if sample.accepted or sample.usage or sample.cost is not None]
+    known = [cost for cost in costs if cost is not None]
+    return sum(known) / len(known) if known and len(known) == len(costs) else None
