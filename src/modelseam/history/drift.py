@@ -46,7 +46,8 @@ def _switch(runs: Sequence[Run], field: Callable[[Observation], Any]) -> str | N
     seen: set[Any] = set()
     surprises = -1  # the first run is no surprise
     for values in earlier:
-        surprises += not values <= seen
+        if not values <= seen:
+            surprises += 1
         seen |= values
     if now <= seen:
         steady = all(len(values) == 1 for values in earlier) and sum(a != b for a, b in pairwise(earlier)) <= 1
@@ -64,7 +65,8 @@ def _token_drift(runs: Sequence[Run]) -> Iterator[Finding]:
     by_request: dict[str, list[list[Observation]]] = {row.request_sha: [[] for _ in runs] for row in runs[-1]}
     for index, run in enumerate(runs):
         for row in run:
-            if not row.repair and row.request_sha in by_request:
+            # A repair, or a later step of a tool loop, holds the model's own words, so its size varies.
+            if not row.repair and row.step == 0 and row.request_sha in by_request:
                 by_request[row.request_sha][index].append(row)
     for same_request in by_request.values():
         if change := _switch(same_request, lambda row: row.input_tokens):

@@ -26,10 +26,15 @@ class Row(NamedTuple):
     input_tokens: int | None
     output_tokens: int | None
     total_tokens: int | None
+    step: int = 0  # 0 for a question's first request, counting up through a tool loop
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cost: float | None = None  # US dollars; None when unknown
 
 
 class Observation(NamedTuple):
-    """The little of a probe's attempt that drift is worked out from."""
+    """The columns of a probe's attempt that drift is worked out from."""
 
     run_id: str | None
     request_sha: str
@@ -40,6 +45,7 @@ class Observation(NamedTuple):
     status: str
     latency_ms: float | None
     input_tokens: int | None
+    step: int = 0
 
 
 class RunTotals(NamedTuple):
@@ -52,6 +58,19 @@ class RunTotals(NamedTuple):
     accepted: int
     latency_ms: float | None
     signals: str
+    failed: int = 0  # 1 if a sample of this endpoint failed the run
+
+
+class CaseTotals(NamedTuple):
+    """One request's share of one probe, as its report counted it. The fields are the columns of the table `cases`."""
+
+    run_id: str
+    endpoint: str
+    prompt: str
+    request_sha: str
+    samples: int  # as planned, whether or not they were sent
+    accepted: int  # a sample that recovered is accepted
+    bad_answers: int  # the failures that lay in what the model said, and not in the endpoint
 
 
 class Tally(NamedTuple):
@@ -60,6 +79,7 @@ class Tally(NamedTuple):
     prompt: str
     endpoint: str
     model_id: str
+    source: str
     repair: int
     final: int
     status: str
@@ -67,6 +87,8 @@ class Tally(NamedTuple):
     attempts: int
     latency_ms: float | None
     tokens: int | None
+    cost: float | None
+    priced_attempts: int  # those whose cost is known
 
 
 class NightlySamples(NamedTuple):

@@ -1,15 +1,20 @@
 """What differs between SQLite and PostgreSQL, and nothing else."""
 
 import os
+import socket
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from modelseam.calling.transport.deadline import Watch
 from modelseam.history.store import migrations
 
-_PATIENCE_SECONDS = 10
+PATIENCE_SECONDS = 10.0  # for a lock, or for a server's answer
+_CHECKPOINT_PATIENCE_MS = 100
+_LOG_BYTES_KEPT = 8 * 1024 * 1024
+_SKIP = "-- skip: "  # starts a statement of a migration that is not for this engine
 
 
 class StoreError(Exception):
@@ -19,31 +24,44 @@ class StoreError(Exception):
 
 
 class Engine:
-    """One connection. Statements use `?` for their parameters."""
+    """One connection. Statements use `?` for their parameters, and run inside `transaction`."""
 
     words: Mapping[str, str]  # what the migrations call by name
-    begin = "BEGIN"
     connection: Any
 
     def execute(self, statement: str, parameters: Sequence[Any] = ()) -> Any:
         return self.connection.execute(statement, parameters)
 
-    def insert(self, statement: str, parameters: Sequence[Any]) -> int:
+    def insert_numbered(self, statement: str, parameters: Sequence[Any]) -> Sequence[int]:
+        """Runs an INSERT of one or more rows, and returns their ids in order."""
+        raise NotImplementedError
+
+    def begin(self, writing: bool) -> None:
         raise NotImplementedError
 
     def version(self) -> int:
         raise NotImplementedError
 
-    def lock_for_migration(self) -> None:
-        pass
-
     def set_version(self, version: int) -> None:
         raise NotImplementedError
 
+    def is_lost(self) -> bool:
+        """Whether this connection no longer leads to the store, though a new one might."""
+        raise NotImplementedError
+
+    def lock_for_migration(self) -> None:
+        pass
+
+    def erase_deleted(self) -> None:
+        """Removes the copies of deleted rows that the engine still holds. Runs outside a transaction."""
+
+    def close(self) -> None:
+        self.connection.close()
+
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        self.execute(self.begin)
+    def transaction(self, *, writing: bool = True) -> Iterator[None]:
         try:
+            self.begin(writing)
             yield
             self.execute("COMMIT")
         except BaseException:
@@ -60,37 +78,52 @@ class Engine:
         return version
 
     def migrate(self) -> None:
-        if self.checked_version() == len(migrations.MIGRATIONS):
-            return
+        with self.transaction(writing=False):
+            if self.checked_version() == len(migrations.MIGRATIONS):
+                return
         with self.transaction():
             self.lock_for_migration()
             for migration in migrations.MIGRATIONS[self.checked_version() :]:  # another process may have been first
-                for statement in filter(None, (statement.format_map(self.words) for statement in migration)):
-                    self.execute(statement)
+                for template in migration:
+                    statement = template.format_map(self.words)
+                    if statement and not statement.startswith(_SKIP):
+                        self.execute(statement)
             self.set_version(len(migrations.MIGRATIONS))
 
 
 class Sqlite(Engine):
-    words: Mapping[str, str] = {"serial": "INTEGER PRIMARY KEY", "time": "TEXT", "bytes": "BLOB", "index_by_time": ""}
-    begin = "BEGIN IMMEDIATE"
+    words: Mapping[str, str] = {
+        "serial": "INTEGER PRIMARY KEY",
+        "time": "TEXT",
+        "bytes": "BLOB",
+        "index_by_time": "",
+        "sqlite_only": "",
+    }
 
     def __init__(self, path: str) -> None:
         _create_privately(path)
-        self.connection = sqlite3.connect(
-            path, timeout=_PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
-        )
+        self._path = path
+        self.connection = sqlite3.connect(path, timeout=PATIENCE_SECONDS, isolation_level=None, check_same_thread=False)
         try:
-            self.checked_version()  # before anything is written, even the journal mode
+            found_version = self.checked_version()  # before anything is written, even the journal mode
             self._use_write_ahead_log()
             self.execute("PRAGMA synchronous = NORMAL")  # survives a killed process, without a flush for each row
+            self.execute("PRAGMA secure_delete = ON")  # most builds leave deleted rows readable in the file
+            self.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES_KEPT}")
             self.migrate()
+            if found_version == 1:
+                # Format 1 was written without secure_delete, so its free space may hold expired replies.
+                with suppress(sqlite3.OperationalError):
+                    self.execute("VACUUM")
+                self.erase_deleted()
+            self._files = self._files_on_disk()
         except BaseException:
-            self.connection.close()
+            self.close()
             raise
 
     def _use_write_ahead_log(self) -> None:
         # This statement does not wait for a lock by itself.
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + PATIENCE_SECONDS
         while True:
             try:
                 self.execute("PRAGMA journal_mode = WAL")
@@ -100,8 +133,25 @@ class Sqlite(Engine):
                     raise
                 time.sleep(0.01)
 
-    def insert(self, statement: str, parameters: Sequence[Any]) -> int:
-        return int(self.execute(statement, parameters).lastrowid)
+    def _files_on_disk(self) -> tuple[int | None, int | None]:
+        return _file_number(self._path), _file_number(f"{self._path}-wal")
+
+    def is_lost(self) -> bool:
+        # SQLite goes on writing to a file that was removed, and reports no error.
+        return self._files_on_disk() != self._files
+
+    def begin(self, writing: bool) -> None:
+        self.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+
+    def insert_numbered(self, statement: str, parameters: Sequence[Any]) -> Sequence[int]:
+        cursor = self.execute(statement, parameters)
+        return range(cursor.lastrowid - cursor.rowcount + 1, cursor.lastrowid + 1)
+
+    def erase_deleted(self) -> None:
+        # The write-ahead log holds old pages. If a reader keeps us from emptying it, the next purge tries again.
+        self.execute(f"PRAGMA busy_timeout = {_CHECKPOINT_PATIENCE_MS}")
+        self.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        self.execute(f"PRAGMA busy_timeout = {PATIENCE_SECONDS * 1000:.0f}")
 
     def version(self) -> int:
         query = "SELECT user_version, (SELECT COUNT(*) FROM sqlite_master) FROM pragma_user_version"
@@ -114,8 +164,15 @@ class Sqlite(Engine):
         self.execute(f"PRAGMA user_version = {version:d}")
 
 
+def _file_number(path: str) -> int | None:
+    try:
+        return os.stat(path).st_ino
+    except OSError:
+        return None
+
+
 def _create_privately(path: str) -> None:
-    """SQLite gives its side files the mode of the database."""
+    """Creates the database for its owner alone. SQLite gives its side files the same mode."""
     folder = os.path.dirname(path)
     os.makedirs(folder, mode=0o700, exist_ok=True)
     files = {os.path.join(folder, ".gitignore"): b"*\n"} if os.path.basename(folder) == ".modelseam" else {}
@@ -125,11 +182,14 @@ def _create_privately(path: str) -> None:
 
 
 class Postgres(Engine):
+    """Leaves nothing on the connection, since a pooler such as PgBouncer lends it to other programs too."""
+
     words: Mapping[str, str] = {
         "serial": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
         "time": "TIMESTAMPTZ",
         "bytes": "BYTEA",
         "index_by_time": "CREATE INDEX results_by_time ON results (created_at)",
+        "sqlite_only": _SKIP,
     }
 
     def __init__(self, url: str) -> None:
@@ -137,27 +197,45 @@ class Postgres(Engine):
             import psycopg
         except ImportError:
             raise StoreError("PostgreSQL needs psycopg; install modelseam with its `postgres` extra") from None
-        patience_ms = _PATIENCE_SECONDS * 1000
-        self.connection = psycopg.connect(url, autocommit=True, connect_timeout=3, tcp_user_timeout=patience_ms)
+        self.connection = psycopg.connect(url, autocommit=True, prepare_threshold=None, connect_timeout=3)
+        self._socket = socket.socket(fileno=socket.dup(self.connection.fileno()))
+        self._socket.setblocking(False)  # as libpq needs it, whatever default timeout the program has set
         try:
-            self.connection.execute(
-                f"SET search_path = modelseam; SET timezone = 'UTC'; SET statement_timeout = {patience_ms}"
-            )
             self.migrate()
         except BaseException:
-            self.connection.close()
+            self.close()
             raise
 
     def execute(self, statement: str, parameters: Sequence[Any] = ()) -> Any:
-        return self.connection.execute(statement.replace("?", "%s"), parameters or None)
+        # A frozen server enforces no timeout of its own, so our deadline cuts the connection.
+        with Watch(time.perf_counter() + PATIENCE_SECONDS, None) as watch:
+            watch.hold(self._socket)
+            try:
+                return self.connection.execute(statement.replace("?", "%s"), parameters or None)
+            except Exception:
+                if watch.fired:
+                    raise StoreError(f"it gave no answer within {PATIENCE_SECONDS:g}s") from None
+                raise
 
-    def insert(self, statement: str, parameters: Sequence[Any]) -> int:
-        return int(self.execute(f"{statement} RETURNING id", parameters).fetchone()[0])
+    def begin(self, writing: bool) -> None:
+        self.execute(
+            "BEGIN; SET LOCAL search_path = modelseam; SET LOCAL timezone = 'UTC';"
+            f"SET LOCAL statement_timeout = {PATIENCE_SECONDS * 1000:.0f}"
+        )
+
+    def is_lost(self) -> bool:
+        return bool(self.connection.broken)
+
+    def close(self) -> None:
+        self._socket.close()
+        super().close()
+
+    def insert_numbered(self, statement: str, parameters: Sequence[Any]) -> Sequence[int]:
+        return sorted(row_id for (row_id,) in self.execute(f"{statement} RETURNING id", parameters))
 
     def version(self) -> int:
-        if not self.execute(
-            "SELECT 1 FROM pg_tables WHERE schemaname = 'modelseam' AND tablename = 'format'"
-        ).fetchone():
+        query = "SELECT 1 FROM pg_tables WHERE schemaname = 'modelseam' AND tablename = 'format'"
+        if not self.execute(query).fetchone():
             return 0
         return int(self.execute("SELECT COALESCE(MAX(version), 0) FROM modelseam.format").fetchone()[0])
 

@@ -27,4 +27,39 @@ _FIRST = (
     "CREATE INDEX runs_by_endpoint ON runs (endpoint, created_at)",
 )
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (_FIRST,)
+_SECOND = (
+    "ALTER TABLE results ADD COLUMN step INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE results ADD COLUMN cached_tokens BIGINT",
+    "ALTER TABLE results ADD COLUMN cache_write_tokens BIGINT",
+    "ALTER TABLE results ADD COLUMN reasoning_tokens BIGINT",
+    "ALTER TABLE results ADD COLUMN cost DOUBLE PRECISION",
+    "ALTER TABLE replies ADD COLUMN compressed INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE replies ADD COLUMN size INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE answers ADD COLUMN size INTEGER NOT NULL DEFAULT 0",
+    # On a large shared database, building an index would lock every service out for minutes.
+    "{sqlite_only}DROP INDEX results_tally",
+    """{sqlite_only}CREATE INDEX results_tally ON results (
+        prompt, endpoint, model_id, source, repair, final, status, signals, latency_band,
+        created_at, latency_ms, total_tokens, cost)""",
+    "{sqlite_only}DROP INDEX replies_by_expiry",
+    "{sqlite_only}CREATE INDEX replies_by_expiry ON replies (expires_at, size)",
+    "{sqlite_only}DROP INDEX answers_by_expiry",
+    "{sqlite_only}CREATE INDEX answers_by_expiry ON answers (expires_at, size)",
+    "ALTER TABLE runs ADD COLUMN failed INTEGER NOT NULL DEFAULT 0",
+    "UPDATE runs SET failed = 1 WHERE accepted < samples",
+    """CREATE TABLE cases (
+        run_id TEXT NOT NULL, endpoint TEXT NOT NULL, prompt TEXT NOT NULL, request_sha TEXT NOT NULL,
+        samples INTEGER NOT NULL, accepted INTEGER NOT NULL, bad_answers INTEGER NOT NULL)""",
+    "CREATE INDEX cases_by_run ON cases (run_id, endpoint)",
+    # Format 1 did not mark repeats. In a run that passed whole, every rejected attempt was one that recovered.
+    """INSERT INTO cases SELECT runs.run_id, runs.endpoint, prompt, request_sha,
+        COUNT(CASE WHEN status = 'accepted' OR failed = 1 THEN 1 END),
+        COUNT(CASE WHEN status = 'accepted' THEN 1 END),
+        COUNT(CASE WHEN status = 'rejected' AND failed = 1 AND SUBSTR(results.signals, 1, 7) = 'output.' THEN 1 END)
+        FROM runs CROSS JOIN results
+        WHERE results.run_id = runs.run_id AND results.endpoint = runs.endpoint
+        AND final = 1 AND request_sha IS NOT NULL
+        GROUP BY runs.run_id, runs.endpoint, prompt, request_sha""",
+)
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (_FIRST, _SECOND)

@@ -2,182 +2,189 @@
 
 import json
 import logging
-import math
 import os
 import time
-from collections import deque
+import zlib
 from collections.abc import Sequence
-from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from modelseam.findings import Reply
-from modelseam.history.rows import NightlySamples, Observation, Row, RunTotals, Tally
+from modelseam.history.rows import CaseTotals, NightlySamples, Observation, Row, RunTotals, Tally
+from modelseam.history.store.columns import ROW_COLUMNS, from_stamp, insert_statement, to_row, to_stamp
 from modelseam.history.store.database import Database
 from modelseam.history.store.engines import Engine, StoreError
+from modelseam.history.store.entries import Entry
+from modelseam.history.store.entries import KeptAnswer as KeptAnswer
+from modelseam.history.store.entries import KeptReply as KeptReply
+from modelseam.history.store.location import store_location
+from modelseam.history.store.writer import Writer
 
-_log = logging.getLogger("modelseam")
+if TYPE_CHECKING:
+    from asyncio import Future
 
-_COLUMNS = ", ".join(Row._fields)
-_ADD_RESULT = f"INSERT INTO results ({_COLUMNS}, latency_band) VALUES ({'?, ' * len(Row._fields)}?)"
-_ADD_ANSWER = """INSERT INTO answers VALUES (?, ?, ?, ?) ON CONFLICT (request) DO UPDATE
-    SET result_id = excluded.result_id, expires_at = excluded.expires_at, text = excluded.text"""
-_ALIKE = "prompt, endpoint, model_id, repair, final, status, signals"
-_BANDS_FOR_EACH_E = 20  # latencies in one band are within about 5% of each other
-_PURGE_EVERY_SECONDS = 60
-_MOST_WAITING = 10_000
-_LAST_MOMENT = 250_000_000_000  # near the end of year 9999
-
-
-class KeptReply(NamedTuple):
-    reply: Reply
-    api: str
-    stream: bool
-    keep_for: float = 0.0
+_RUN_COLUMNS = ", ".join(RunTotals._fields)
+_CASE_COLUMNS = ", ".join(CaseTotals._fields)
+_ALIKE = "prompt, endpoint, model_id, source, repair, final, status, signals"
 
 
-class KeptAnswer(NamedTuple):
-    request: str
+class StoredAnswer(NamedTuple):
+    row_id: int
+    row: Row  # of the call that made the answer
     text: str
-    keep_for: float
 
 
-class Entry(NamedTuple):
-    row: Row
-    reply: KeptReply | None = None
-    answer: KeptAnswer | None = None
-
-
-def open_store(folder: str) -> "Store | None":
-    location = os.environ.get("MODELSEAM_STORE") or os.path.join(folder, ".modelseam", "results.db")
-    return None if location.lower() == "off" else Store(Database(location))
+def open_store(contract_folder: str) -> "Store | None":
+    """Returns None if the store is off. Nothing is opened until it is used."""
+    location = store_location(contract_folder)
+    return Store(location) if location else None
 
 
 class Store:
-    """`add` never raises. Everything else raises StoreError."""
+    """Safe to share between threads, event loops and forked processes.
 
-    def __init__(self, database: Database) -> None:
-        self.database = database
-        self.failure: str | None = None
-        self._waiting: deque[Entry] = deque(maxlen=_MOST_WAITING)
-        self._rests_until = self._purges_at = 0.0
+    Adding an entry and looking up an answer never raise, since they must not cost a caller its answer: a failure is
+    logged. Everything else raises StoreError.
+    """
+
+    def __init__(self, location: str) -> None:
+        self._location = location
+        # A forked child gets a writer of its own. It keeps its parent's, whose connection it must not close.
+        self._writers: dict[int, Writer] = {}
+
+    @property
+    def _writer(self) -> Writer:
+        process = os.getpid()
+        return self._writers.get(process) or self._writers.setdefault(process, Writer(Database(self._location)))
+
+    @property
+    def database(self) -> Database:
+        return self._writer.database
+
+    @property
+    def failure(self) -> str | None:
+        """Why the store cannot be written at present, if it cannot."""
+        return self._writer.failure
 
     def add(self, entry: Entry) -> int | None:
-        """The row's id once it is committed. While the store is down, rows wait in memory for its return."""
-        with self.database.lock:
-            started = time.monotonic()
-            if started >= self._rests_until:
-                try:
-                    row_id = self.database.run(lambda engine: self._write(engine, [*self._waiting, entry]))
-                except StoreError as error:
-                    # A store that is slow to fail must not slow every call.
-                    self._rests_until = time.monotonic() + 10 * (time.monotonic() - started)
-                    self.report(error)
-                else:
-                    self._waiting.clear()
-                    self.failure = None
-                    return row_id
-            self._waiting.append(Entry(entry.row))
+        """Returns the row's id once it is committed. While the store is down it returns None, and the row waits."""
+        return self._writer.add(entry)
+
+    def aadd(self, entry: Entry) -> "Future[int | None]":
+        """`add` without blocking the running event loop. The row is written even if nobody awaits its id."""
+        future: Future[int | None] = _new_future()
+        self._writer.add_in_background(entry, future)
+        return future
+
+    def answer(self, request: str, max_age: float) -> StoredAnswer | None:
+        """The newest validated answer to a request, if it is young enough."""
+        query = f"""SELECT id, text, {ROW_COLUMNS} FROM answers JOIN results ON id = result_id
+            WHERE request = ? AND created_at >= ? AND expires_at >= ?"""
+        parameters = (request, to_stamp(time.time() - max_age), to_stamp(time.time()))
+        writer = self._writer
+        if writer.is_resting or not writer.database.exists:
             return None
+        with writer.database.lock:
+            # The store may have failed while we waited for the lock.
+            found = None if writer.is_resting else writer.attempt(partial(_select, query=query, parameters=parameters))
+        if not found:
+            return None
+        row_id, text, *row = found[0]
+        return StoredAnswer(row_id, to_row(row), bytes(text).decode(errors="surrogatepass"))
+
+    def aanswer(self, request: str, max_age: float) -> "Future[StoredAnswer | None]":
+        """`answer` without blocking the running event loop."""
+        future: Future[StoredAnswer | None] = _new_future()
+        self._writer.look_up_in_background(partial(self.answer, request, max_age), future)
+        return future
 
     def report(self, error: StoreError) -> None:
-        if str(error) != self.failure:
-            self.failure = str(error)
-            _log.warning("modelseam: %s", error)
+        logging.getLogger("modelseam").warning("modelseam: %s", error)
 
     def close(self) -> None:
-        with self.database.lock:
-            if self._waiting and time.monotonic() >= self._rests_until:
-                self.add(self._waiting.pop())
-            self.database.close()
+        """Commits what is left and frees the connection. The store can still be used."""
+        self._writer.close()
 
-    def _write(self, engine: Engine, entries: Sequence[Entry]) -> int:
-        with engine.transaction():
-            for row, kept, answer in entries:
-                band = round(math.log(row.latency_ms) * _BANDS_FOR_EACH_E) if row.latency_ms else None
-                row_id = engine.insert(_ADD_RESULT, (_stamp(row.created_at), *row[1:], band))
-                if kept:
-                    reply, expiry = kept.reply, _stamp(row.created_at + kept.keep_for)
-                    fields = (row_id, expiry, kept.api, int(kept.stream), reply.status, json.dumps(reply.headers))
-                    engine.execute("INSERT INTO replies VALUES (?, ?, ?, ?, ?, ?, ?)", (*fields, reply.body))
-                if answer:
-                    expiry = _stamp(row.created_at + answer.keep_for)
-                    engine.execute(_ADD_ANSWER, (answer.request, row_id, expiry, answer.text.encode()))
-            if time.monotonic() >= self._purges_at:
-                self._purges_at = time.monotonic() + _PURGE_EVERY_SECONDS
-                _purge(engine)
-        return row_id
-
-    def add_runs(self, runs: Sequence[RunTotals]) -> None:
+    def add_runs(self, runs: Sequence[RunTotals], cases: Sequence[CaseTotals] = ()) -> None:
         def write(engine: Engine) -> None:
             with engine.transaction():
                 for run in runs:
-                    engine.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)", (_stamp(run.created_at), *run[1:]))
+                    values = run._asdict() | {"created_at": to_stamp(run.created_at)}
+                    engine.execute(insert_statement("runs", _RUN_COLUMNS, 1), list(values.values()))
+                for case in cases:
+                    engine.execute(insert_statement("cases", _CASE_COLUMNS, 1), case)
 
         self.database.run(write)
 
-    def answer(self, request: str, max_age: float) -> tuple[int, Row, str] | None:
-        """The newest validated answer to a request, with the row of the call that made it."""
-        if time.monotonic() < self._rests_until:
-            return None
-        query = f"""SELECT id, text, {_COLUMNS} FROM answers JOIN results ON id = result_id
-            WHERE request = ? AND created_at >= ? AND expires_at >= ?"""
-        found = self._rows(query, request, _stamp(time.time() - max_age), _stamp(time.time()))
-        return next(((row_id, _row(row), bytes(text).decode()) for row_id, text, *row in found), None)
-
     def result(self, row_id: int) -> tuple[Row, KeptReply | None] | None:
-        rows = self._rows(f"SELECT {_COLUMNS} FROM results WHERE id = ?", row_id)
-        query = "SELECT status, headers, body, api, stream FROM replies WHERE result_id = ? AND expires_at >= ?"
-        for status, headers, body, api, stream in self._rows(query, row_id, _stamp(time.time())):
-            return _row(rows[0]), KeptReply(Reply(status, json.loads(headers), bytes(body)), api, bool(stream))
-        return (_row(rows[0]), None) if rows else None
+        """A row, with its raw reply if that is still kept."""
+        rows = self._rows(f"SELECT {ROW_COLUMNS} FROM results WHERE id = ?", row_id)
+        if not rows:
+            return None
+        query = """SELECT status, headers, body, compressed, api, stream FROM replies
+            WHERE result_id = ? AND expires_at >= ?"""
+        replies = self._rows(query, row_id, to_stamp(time.time()))
+        if not replies:
+            return to_row(rows[0]), None
+        status, headers, body, compressed, api, stream = replies[0]
+        reply = Reply(status, json.loads(headers), zlib.decompress(body) if compressed else bytes(body))
+        return to_row(rows[0]), KeptReply(reply, api, bool(stream))
 
     def latest_rejected(self, since: float, most: int) -> list[tuple[int, Row]]:
-        """Those that can be replayed, among the last ten thousand attempts."""
-        query = f"""SELECT id, {_COLUMNS} FROM results WHERE id > (SELECT MAX(id) FROM results) - 10000
-            AND status = 'rejected' AND created_at >= ? AND id IN (SELECT result_id FROM replies WHERE result_id = id)
+        """The rejected attempts that can be replayed, among the last ten thousand, with their ids."""
+        query = f"""SELECT id, {ROW_COLUMNS} FROM results WHERE id > (SELECT MAX(id) FROM results) - 10000
+            AND status = 'rejected' AND created_at >= ?
+            AND EXISTS (SELECT 1 FROM replies WHERE result_id = id AND expires_at >= ?)
             ORDER BY id DESC LIMIT ?"""
-        return [(row_id, _row(row)) for row_id, *row in self._rows(query, _stamp(since), most)]
+        rows = self._rows(query, to_stamp(since), to_stamp(time.time()), most)
+        return [(row_id, to_row(row)) for row_id, *row in rows]
 
     def tallies(self, since: float) -> list[Tally]:
-        query = f"""SELECT {_ALIKE}, COUNT(*), AVG(latency_ms), CAST(SUM(total_tokens) AS BIGINT) FROM results
-            WHERE created_at >= ? GROUP BY {_ALIKE}, latency_band"""
-        return list(map(Tally._make, self._rows(query, _stamp(since))))
+        query = f"""SELECT {_ALIKE}, COUNT(*), AVG(latency_ms), CAST(SUM(total_tokens) AS BIGINT), SUM(cost),
+            COUNT(cost) FROM results WHERE created_at >= ? GROUP BY {_ALIKE}, latency_band"""
+        return list(map(Tally._make, self._rows(query, to_stamp(since))))
 
-    def runs(self, endpoint: str, most: int) -> list[RunTotals]:
+    def runs(self, endpoint: str, most: int, since: float = 0.0) -> list[RunTotals]:
         """The newest probes of an endpoint, oldest first."""
-        rows = self._rows("SELECT * FROM runs WHERE endpoint = ? ORDER BY created_at DESC LIMIT ?", endpoint, most)
-        return [RunTotals(_moment(created_at), *rest) for created_at, *rest in reversed(rows)]
+        query = (
+            f"SELECT {_RUN_COLUMNS} FROM runs WHERE endpoint = ? AND created_at >= ? ORDER BY created_at DESC LIMIT ?"
+        )
+        rows = self._rows(query, endpoint, to_stamp(since), most)
+        return [RunTotals._make(row)._replace(created_at=from_stamp(row[0])) for row in reversed(rows)]
+
+    def cases(self, endpoint: str, since: float) -> list[CaseTotals]:
+        """How each request fared in the probes of an endpoint, oldest first."""
+        columns = ", ".join(f"cases.{name}" for name in CaseTotals._fields)
+        query = f"""SELECT {columns} FROM runs CROSS JOIN cases WHERE runs.endpoint = ? AND created_at >= ?
+            AND cases.run_id = runs.run_id AND cases.endpoint = runs.endpoint ORDER BY created_at"""
+        return list(map(CaseTotals._make, self._rows(query, endpoint, to_stamp(since))))
 
     def observations(self, endpoint: str, run_ids: Sequence[str]) -> list[tuple[str, Observation]]:
-        """Each with the name of its prompt."""
+        """The attempts of these runs, each with the name of its prompt."""
         query = f"""SELECT prompt, {", ".join(Observation._fields)} FROM results
             WHERE run_id = ? AND endpoint = ? AND status != 'cancelled'"""
-        return [(row[0], Observation._make(row[1:])) for run in run_ids for row in self._rows(query, run, endpoint)]
+        rows = [row for run_id in run_ids for row in self._rows(query, run_id, endpoint)]
+        return [(prompt, Observation._make(values)) for prompt, *values in rows]
 
     def nightly_samples(self, endpoint: str, since: float) -> list[NightlySamples]:
         query = """SELECT runs.run_id, request_sha, samples, COUNT(*), COUNT(CASE WHEN status = 'accepted' THEN 1 END)
             FROM runs CROSS JOIN results WHERE runs.endpoint = ? AND runs.created_at >= ?
             AND results.run_id = runs.run_id AND results.endpoint = runs.endpoint AND final = 1
             GROUP BY runs.run_id, request_sha, samples"""
-        return list(map(NightlySamples._make, self._rows(query, endpoint, _stamp(since))))
+        return list(map(NightlySamples._make, self._rows(query, endpoint, to_stamp(since))))
 
     def _rows(self, query: str, *parameters: Any) -> list[Any]:
-        return self.database.run(lambda engine: list(engine.execute(query, parameters))) if self.database.exists else []
+        if not self.database.exists:
+            return []
+        return self.database.run(partial(_select, query=query, parameters=parameters))
 
 
-def _purge(engine: Engine) -> None:
-    for table in ("replies", "answers"):
-        engine.execute(f"DELETE FROM {table} WHERE expires_at < ?", [_stamp(time.time())])
+def _select(engine: Engine, query: str, parameters: Sequence[Any]) -> list[Any]:
+    with engine.transaction(writing=False):
+        return list(engine.execute(query, parameters).fetchall())
 
 
-def _stamp(moment: float) -> str:
-    """UTC, in the form that SQLite's date functions and PostgreSQL both read."""
-    return datetime.fromtimestamp(min(max(moment, 0), _LAST_MOMENT), UTC).isoformat(" ", "microseconds")[:-6]
+def _new_future() -> "Future[Any]":
+    import asyncio  # programs that never await do not pay for it
 
-
-def _moment(stamp: str | datetime) -> float:
-    return (datetime.fromisoformat(stamp) if isinstance(stamp, str) else stamp).replace(tzinfo=UTC).timestamp()
-
-
-def _row(fields: Sequence[Any]) -> Row:
-    return Row(_moment(fields[0]), *fields[1:])
+    return asyncio.get_running_loop().create_future()
