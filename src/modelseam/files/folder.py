@@ -65,26 +65,34 @@ class Folder:
     def exists(self, name: str) -> bool:
         return os.path.lexists(os.path.join(self.path, name))
 
-    def read(self, name: str) -> str:
-        """The file as UTF-8, with no BOM and with LF line ends. Raises FileNotFoundError, else ConfigError."""
+    def read_bytes(self, name: str, *, limit: int = FILE_BYTES) -> bytes:
+        """The file as it is. Raises FileNotFoundError if it is absent, and ConfigError for any other trouble."""
         path = self.real_path(name)
         try:
             info = os.stat(path)
             if not stat.S_ISREG(info.st_mode):
                 raise ConfigError(Mistake("this is not a regular file", name))
-            if info.st_size > FILE_BYTES:
-                raise ConfigError(Mistake(f"the file is past the limit of {FILE_BYTES // MIB} MiB", name))
-            with open(path, encoding="utf-8-sig") as file:
-                text = file.read()
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            problem = f"the file is not UTF-8 (byte 0x{error.object[error.start]:02x}); save it with that encoding"
-            raise ConfigError(Mistake(problem, name, line)) from None
+            if info.st_size > limit:
+                raise ConfigError(Mistake(f"the file is past the limit of {limit // MIB} MiB", name))
+            with open(path, "rb", buffering=0) as file:
+                data = file.read()
         except FileNotFoundError:
             raise
         except OSError as error:
             raise ConfigError(Mistake(f"cannot read the file: {error.strerror}", name)) from None
         self._read |= {name, path}
+        return data
+
+    def read(self, name: str) -> str:
+        """The file as UTF-8, with no BOM and with LF line ends. Raises as `read_bytes` does."""
+        try:
+            text = self.read_bytes(name).decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            problem = f"the file is not UTF-8 (byte 0x{error.object[error.start]:02x}); save it with that encoding"
+            raise ConfigError(Mistake(problem, name, line)) from None
+        if "\r" in text:
+            text = text.replace("\r\n", "\n").replace("\r", "\n")
         if "\0" in text:
             line = text.count("\n", 0, text.index("\0")) + 1
             raise ConfigError(Mistake("the file holds a NUL character; save it as UTF-8 text", name, line))
@@ -95,18 +103,26 @@ class Folder:
             )
         return text
 
-    def write(self, name: str, text: str) -> None:
-        """All or nothing, whatever happens to the process."""
-        path, data = self.real_path(name), text.encode()
-        if len(data) > FILE_BYTES:
-            raise ConfigError(Mistake(f"the file would be past the limit of {FILE_BYTES // MIB} MiB", name))
+    def write(self, name: str, text: str, *, fsync: bool = True) -> None:
+        """Writes text as UTF-8, in the manner of `write_bytes`."""
+        self.write_bytes(name, text.encode(), fsync=fsync)
+
+    def write_bytes(self, name: str, data: bytes, *, fsync: bool = True, limit: int = FILE_BYTES) -> None:
+        """Replaces the file whole or not at all, whatever happens to the process.
+
+        With `fsync`, that holds through a power cut too, at the price of a wait for the disk.
+        """
+        path = self.real_path(name)
+        if len(data) > limit:
+            raise ConfigError(Mistake(f"the file would be past the limit of {limit // MIB} MiB", name))
         draft = os.path.join(os.path.dirname(path), f".modelseam-{os.urandom(6).hex()}.tmp")
         try:
             os.makedirs(os.path.dirname(path), exist_ok=True)
             with open(draft, "xb") as file:
                 file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
+                if fsync:
+                    file.flush()
+                    os.fsync(file.fileno())
             os.replace(draft, path)
         except OSError as error:
             raise ConfigError(Mistake(f"cannot write the file: {error.strerror}", name)) from None
