@@ -1,12 +1,9 @@
-import jinja2
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from modelseam.errors import ConfigError
 from modelseam.templates import compile_template
 from modelseam.templates.matching import fits
-from modelseam.templates.placeholders import Where, from_plain_jinja
+from modelseam.templates.template import TemplateOptions
 
 LOGIC = (
     "Hi {% if vip %}dear {% endif %}{{ user.name | upper }}:\n"
@@ -40,17 +37,6 @@ def test_each_kind(kind, text, values, wanted):
     template = compile_template(text, kind)
     assert (template.render(values), template.required) == (wanted, set(values))
     assert fits(template.shape, wanted)
-
-
-@given(
-    st.lists(
-        st.sampled_from(["{{ a }}", "{{b}}", "{", "}", "}}", "%}", "#", " ", "\n", "x", "{{ true }}", "\u2028", "\x0c"])
-    ).map("".join)
-)
-def test_the_quick_path_renders_as_jinja_does(text):
-    if quick := from_plain_jinja(text, Where(None, 1)):
-        values = {"a": None, "b": [1, "é"]}
-        assert quick.render(values) == jinja2.Template(text, keep_trailing_newline=True).render(values)
 
 
 @pytest.mark.parametrize(
@@ -107,7 +93,7 @@ def test_a_mistake_names_its_line():
     ("text", "wanted"),
     [("Hi BO:\n", True), ("Hi dear BO:\n- a\n- b\nbye", True), ("Hello BO:\n", False), ("Hi BO\n", False)],
 )
-def test_fitting_follows_the_logic(text, wanted):
+def test_matching_follows_the_logic(text, wanted):
     assert fits(compile_template(LOGIC, "jinja").shape, text) is wanted
 
 
@@ -120,3 +106,17 @@ def test_a_var_may_share_a_name_with_a_jinja_function_and_no_function_is_printed
     assert compile_template("{{ namespace | upper }}{{ range(2) | list }}", "jinja").required == {"namespace"}
     with pytest.raises(ConfigError, match="prints a function"):
         compile_template("{{ order.items }}", "jinja").render({"order": {"items": 1}})
+
+
+def test_replace_fills_in_only_the_names_that_it_is_given():
+    text = '## Rules {#rules}\nSay {"a": {answer}, "b": {{ n }}} {other} {{x}} {% if %} {#end#}\n'
+    template = compile_template(text, "replace")
+    assert template.render({"answer": "{n}", "n": 2}) == text.replace("{answer}", "{n}").replace("{{ n }}", "2")
+    assert (template.names, template.required) == ({"answer", "n", "other", "x"}, set())
+
+
+def test_replace_does_not_send_a_required_placeholder_as_text():
+    template = compile_template("a\n{question}", "replace", "p.txt", options=TemplateOptions(required={"question"}))
+    assert template.required == {"question"}
+    with pytest.raises(ConfigError, match=r"p.txt:2: .*question"):
+        template.render({})

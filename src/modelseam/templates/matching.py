@@ -1,15 +1,25 @@
-"""Whether a text could have come from a template, with any vars. It never backtracks."""
+"""Compares a text with a template, when the vars are not known."""
 
+from modelseam.templates.nearest import nearest_rendering
 from modelseam.templates.template import Gap, Shape
 
 
 def fits(shape: Shape, text: str) -> bool:
+    """Whether the template could have produced the text. It never backtracks."""
     ends, open_from = _advance(shape, text, {0}, None)
     return len(text) in ends or open_from is not None
 
 
+def closest_text(shape: Shape, text: str) -> str:
+    """The text nearest to `text` that the template could have produced, with its gaps filled from `text`.
+
+    A diff of the two shows how the text departs from the template, and leaves the vars out.
+    """
+    return text if fits(shape, text) else nearest_rendering(shape, text)
+
+
 def fixed_chars(shape: Shape) -> int:
-    """How much of a template is fixed text. Where several templates fit, the fullest is the one meant."""
+    """How much of a template is fixed text. Where several templates fit a text, the one with most is meant."""
     return sum(len(part) for part in shape if isinstance(part, str))
 
 

@@ -1,17 +1,22 @@
-"""Jinja's sandbox keeps a template from running code. This one also bounds its time and memory."""
+"""Jinja's sandbox keeps a template from running code. This one also bounds its time and memory,
+and keeps it from printing what is not text.
+"""
 
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextvars import ContextVar
-from functools import wraps
+from functools import cache, wraps
 from typing import Any
 
 import jinja2
+from jinja2 import nodes
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from modelseam.bounds import PROMPT_CHARS, TEMPLATE_STEPS
+from modelseam.templates.jinja.conversions import check_filter, check_method, check_percent
+from modelseam.templates.printing import check_printable
 
 _CPU_SECONDS = 0.5
 _LARGEST_NUMBER_BITS = 4096
@@ -28,25 +33,32 @@ _FORMATS = frozenset({"format", "format_map"})
 
 
 class Overspent(Exception):
-    """With no message, the rendered prompt would be too large."""
+    """A rendering went past a limit. With no message, that is the limit on the prompt's size."""
 
 
 class _Allowance:
-    def __init__(self) -> None:
-        self.steps, self.chars = TEMPLATE_STEPS, 8 * PROMPT_CHARS
-        self.cpu_deadline = time.thread_time() + _CPU_SECONDS
+    """What is left for the rendering under way."""
+
+    def __init__(self, times: int) -> None:
+        self.steps, self.chars = times * TEMPLATE_STEPS, times * 8 * PROMPT_CHARS
+        self.cpu_deadline = time.thread_time() + times * _CPU_SECONDS
 
     def step(self, steps: int = 1) -> None:
         self.steps -= steps
-        if self.steps < 0 or ((steps > 1 or self.steps % 16 == 0) and time.thread_time() > self.cpu_deadline):
+        reads_clock = steps > 1 or self.steps % 16 == 0  # which is a system call
+        if self.steps < 0 or (reads_clock and time.thread_time() > self.cpu_deadline):
             raise Overspent(f"the template is past the limit of {TEMPLATE_STEPS:,} steps or {_CPU_SECONDS}s of CPU")
 
 
 _allowance: ContextVar[_Allowance] = ContextVar("allowance")
 
 
-def fresh_allowance() -> None:
-    _allowance.set(_Allowance())
+def fresh_allowance(times: int = 1) -> None:
+    _allowance.set(_Allowance(times))
+
+
+def take_step() -> None:
+    _allowance.get().step()
 
 
 def _size(value: Any) -> int:
@@ -64,33 +76,61 @@ def _size(value: Any) -> int:
     return size
 
 
-def _charged(value: Any, deeply: bool = False) -> Any:
+def _charged_for(size: int) -> None:
     allowance = _allowance.get()
-    size = _size(value) if deeply else len(value) if isinstance(value, str | bytes) else 0
     allowance.chars -= size
     if size > PROMPT_CHARS or allowance.chars < 0:
         raise Overspent
+
+
+def charged(value: Any) -> Any:
+    """Takes a value that the template has built out of the allowance, with all that it holds."""
+    _charged_for(_size(value))
+    return value
+
+
+def _charged_if_text(value: Any) -> Any:
+    if isinstance(value, str | bytes):
+        _charged_for(len(value))
+    return value
+
+
+def printed(value: Any) -> Any:
+    """Lets through a value that is about to become text."""
+    check_printable(charged(value))
     return value
 
 
 @jinja2.pass_context  # which also keeps the compiler from working out constant expressions
-def _printed(context: Context, value: Any) -> Any:
-    if callable(value) and not isinstance(value, jinja2.Undefined):
-        raise TypeError("it prints a function; call it, or for a key such as `items` write x['items']")
-    return _charged(value, deeply=True)
+def _finalize(context: Context, value: Any) -> Any:
+    return printed(value)
 
 
-def _counted(items: Iterable[Any], text_chars: int) -> Iterator[Any]:
+def concatenated(parts: list[Any]) -> str:
+    """The `~` operator."""
+    for part in charged(parts):
+        check_printable(part)
+    return "".join(map(str, parts))
+
+
+def text_chars(loop: nodes.For) -> int:
+    """How much fixed text one turn of a loop can print."""
+    return sum(len(text.data) for text in loop.find_all(nodes.TemplateData))
+
+
+def counted(items: Iterable[Any], chars_each: int) -> Iterator[Any]:
+    """The items of a loop, each of which costs a step."""
     allowance = _allowance.get()
     for item in items:
         allowance.step()
-        allowance.chars -= text_chars
+        allowance.chars -= chars_each
         if allowance.chars < 0:
             raise Overspent
         yield item
 
 
 def _refuse_growth(name: str, subject: Any, arguments: list[Any]) -> None:
+    """Stops a filter or a method before it runs, if its result would be huge."""
     numbers = [abs(each) for each in arguments if isinstance(each, int)]
     if name in _FORMATS and isinstance(subject, str):
         if _HUGE_WIDTH.search(subject) or subject.count("{") * _size(arguments) > 8 * PROMPT_CHARS:
@@ -112,6 +152,7 @@ def _refuse_growth(name: str, subject: Any, arguments: list[Any]) -> None:
 
 
 def _guarded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """Wraps one of Jinja's filters. Some of them take the environment or the context before their subject."""
     subject_at = 1 if hasattr(function, "jinja_pass_arg") else 0
 
     @wraps(function)
@@ -121,33 +162,48 @@ def _guarded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         one_by_one = isinstance(subject, Sized) and name not in _QUICK
         _allowance.get().step(1 + (len(subject) // 4 if one_by_one else 0))
         _refuse_growth(name, subject, [*args[subject_at + 1 :], *kwargs.values()])
-        return _charged(function(*args, **kwargs))
+        check_filter(name, args[:subject_at], subject, args[subject_at + 1 :], kwargs)
+        return _charged_if_text(function(*args, **kwargs))
 
     return guarded
 
 
-class Sandbox(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset({"+", "*", "**", "%"})
-    # Compiled templates call these for each value that they build, and for each loop.
-    charged, counted = staticmethod(_charged), staticmethod(_counted)
+class _Undefined(jinja2.StrictUndefined):
+    __slots__ = ()
+    __repr__ = jinja2.StrictUndefined.__str__  # or a list would print it as the word `Undefined`
 
-    def __init__(self) -> None:
+
+class Sandbox(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset({"+", "-", "*", "/", "//", "**", "%"})
+    # Compiled templates call these.
+    charged = staticmethod(charged)
+    concatenated = staticmethod(concatenated)
+    counted = staticmethod(counted)
+
+    def __init__(self, *, trim_blocks: bool, lstrip_blocks: bool) -> None:
         super().__init__(
-            undefined=jinja2.StrictUndefined, keep_trailing_newline=True, optimized=False, finalize=_printed
+            undefined=_Undefined,
+            trim_blocks=trim_blocks,
+            lstrip_blocks=lstrip_blocks,
+            keep_trailing_newline=True,
+            optimized=False,
+            finalize=_finalize,
         )
         # A pinned prompt must render the same way every time.
         del self.globals["lipsum"], self.filters["random"]
         self.filters = {name: _guarded(name, function) for name, function in self.filters.items()}
 
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        _allowance.get().step()
+        take_step()
         subject = getattr(getattr(function, "__wrapped__", function), "__self__", None)
-        given = [value for name, value in kwargs.items() if not name.startswith("_")]
-        _refuse_growth(getattr(function, "__name__", ""), subject, [*args, *given])
-        return _charged(super().call(context, function, *args, **kwargs))
+        method = getattr(function, "__name__", "")
+        given = {name: value for name, value in kwargs.items() if name not in ("_loop_vars", "_block_vars")}
+        _refuse_growth(method, subject, [*args, *given.values()])
+        check_method(self, method, subject, args, given)
+        return _charged_if_text(super().call(context, function, *args, **kwargs))
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        _allowance.get().step()
+        take_step()
         if isinstance(left, int) and isinstance(right, int):
             bits = left.bit_length() * right if operator == "**" else left.bit_length() + right.bit_length()
             if bits > _LARGEST_NUMBER_BITS:
@@ -160,4 +216,10 @@ class Sandbox(ImmutableSandboxedEnvironment):
                     raise Overspent
         elif operator == "%":
             _refuse_growth("format", left, list(right.values()) if isinstance(right, Mapping) else [right])
-        return _charged(super().call_binop(context, operator, left, right), deeply=True)
+            check_percent(left, right)
+        return charged(super().call_binop(context, operator, left, right))
+
+
+@cache
+def sandbox_for(trim_blocks: bool, lstrip_blocks: bool) -> Sandbox:
+    return Sandbox(trim_blocks=trim_blocks, lstrip_blocks=lstrip_blocks)

@@ -1,0 +1,111 @@
+"""There are three ways to render Jinja: placeholders, the evaluator and the compiler. They must give the same."""
+
+from datetime import date
+
+import jinja2
+import jinja2.meta
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from modelseam.errors import ConfigError
+from modelseam.templates.jinja.template import JinjaTemplate
+from modelseam.templates.matching import fits
+from modelseam.templates.placeholders import from_plain_jinja
+from modelseam.templates.template import Source, TemplateOptions
+
+VALUES = {"a": "Ab c", "b": [3, 1, 2], "c": {"k": "v", "n": 0}, "n": 2, "no": None, "pairs": [("p", 1), ("q", 2)]}
+
+
+def compiled(text):
+    return JinjaTemplate(Source(text, "p"), TemplateOptions(), always_compile=True)
+
+
+def outcome(make, values):
+    try:
+        return make().render(values)
+    except ConfigError:
+        return ConfigError
+
+
+class Unprintable:
+    def __str__(self):
+        raise KeyError("broken")
+
+
+PIECES = ["{{ a }}", "{{b}}", "{{ range }}", "{{ loop }}", "{{ if }}", "{{ true }}", "{{ self }}", "{{ absent }}"]
+PIECES += ["{", "}", "}}", "%}", "#", " ", "\n", "\r", "x", "\u2028", "\x0c"]
+ANY_VALUE = st.sampled_from(["é", 1, 0.5, True, [1, "é"], None, [None], b"x", len, object(), date.min, Unprintable()])
+
+
+@given(st.lists(st.sampled_from(PIECES)).map("".join), ANY_VALUE, ANY_VALUE)
+def test_placeholders_render_as_our_jinja_does(text, a, b):
+    if quick := from_plain_jinja(Source(text, "p")):
+        values = {"a": a, "b": b, "range": 1, "loop": 2, "if": 3}
+        assert outcome(lambda: quick, values) == outcome(lambda: compiled(text), values)
+        assert (quick.names, quick.required) == (compiled(text).names, compiled(text).required)
+
+
+def combined(forms, *parts):
+    return st.builds(lambda form, *filled: form % filled, st.sampled_from(forms), *parts)
+
+
+ATOMS = ["a", "a", "b", "b", "n", "n", "c.k", "c['n']", "x", "y | default(7)", "1", "0", "'s'", "no", "loop.index"]
+UNARY = ["(%s | upper)", "(%s | length)", "(%s | string | list | join('-'))", "(not %s)", "(-%s)", "(%s is defined)"]
+UNARY += ["(%s)[1:]", "(%s)[0]", "[%s]", "(%s,)", "{'k': %s}", "(%s | default('d', boolean=true))", "a.split(%s)"]
+BINARY = [f"(%s {word} %s)" for word in ["and", "or", "~", "+", "-", "*", "//", "==", "<", "in", "not in", "if"]]
+BINARY += ["(%s if n else %s)", "(0 < %s <= %s)"]
+EXPRESSIONS = st.recursive(
+    st.sampled_from(ATOMS), lambda inner: combined(UNARY, inner) | combined(BINARY, inner, inner), max_leaves=3
+)
+SIMPLE = st.sampled_from(["text ", "\n", "{# note #}", "{{ x | default('-') }}", "{{ y is defined }}"]) | combined(
+    ["{{ %s }}", "{{- %s -}}", "{%% set x = %s %%}", "{%% set y = %s %%}", "{%% set a = %s %%}"], EXPRESSIONS
+)
+LOOPS = ["{%% for x in b if %s %%}%s{%% else %%}%s{%% endfor %%}", "{%% for x in %s %%}%s{%% endfor %%}%s"]
+LOOPS += ["{%% for x, y in pairs %%}{{ %s }}%s{{ loop.last }}{{ loop.revindex }}{%% endfor %%}%s"]
+CHOICES = ["{%% if %s %%}%s{%% else %%}%s{%% endif %%}", "{%% if not n %%}{%% elif %s %%}%s{%% endif %%}%s"]
+TEMPLATES = st.recursive(
+    SIMPLE,
+    lambda inner: st.lists(inner, max_size=3).map("".join) | combined(LOOPS + CHOICES, EXPRESSIONS, inner, inner),
+    max_leaves=8,
+)
+
+
+@pytest.mark.filterwarnings("ignore::SyntaxWarning")
+@settings(max_examples=400)
+@given(TEMPLATES, st.sampled_from([{}, {"x": "given", "y": 5}]))
+def test_the_evaluator_renders_as_the_compiler_and_stock_jinja_do(text, more):
+    values = VALUES | more
+    template = JinjaTemplate(Source(text, "p"), TemplateOptions())
+    rendered = outcome(lambda: template, values)
+    assert rendered == outcome(lambda: compiled(text), values)
+    stock = jinja2.Environment(keep_trailing_newline=True, optimized=False)
+    assert template.required <= jinja2.meta.find_undeclared_variables(stock.parse(text)) <= template.names
+    if rendered is not ConfigError:
+        assert rendered == stock.from_string(text).render(values)
+        assert fits(template.shape, rendered)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{% for i in b %}{{ a }}{% endfor %}{% set a = 1 %}",
+        "{% for i in [b] recursive %}{{ loop(i) if i is iterable else i }}{% endfor %}",
+        "{{ a.split(*[' ']) }}",
+        "{% set ns = namespace(sum=0) %}{% for i in b %}{% set ns.sum = ns.sum + i %}{% endfor %}{{ ns.sum }}",
+        "{% for loop in b %}{% endfor %}",
+        "{% for i in b %}{% set loop = 1 %}{% endfor %}",
+        "{% if false %}{{ a | unknown }}{% endif %}",
+        "{{ b | map('string') | join(',') }}{{ c | tojson }}{{ pairs | selectattr(1, 'odd') | list }}",
+    ],
+)
+def test_rare_syntax_renders_as_the_compiler_does(text):
+    chosen = outcome(lambda: JinjaTemplate(Source(text), TemplateOptions()), VALUES)
+    assert chosen == outcome(lambda: compiled(text), VALUES)
+
+
+@pytest.mark.parametrize("always_compile", [False, True])
+def test_both_name_the_line_of_a_mistake(always_compile):
+    text = "one\n{% for i in b %}\n{% if i %}\n{{ i.name }}{% endif %}{% endfor %}"
+    with pytest.raises(ConfigError, match=r"^p:13: "):
+        JinjaTemplate(Source(text, "p", 10), TemplateOptions(), always_compile=always_compile).render(VALUES)
