@@ -169,3 +169,17 @@ def test_geminis_counts_and_numbers_written_as_text_are_read():
 @pytest.mark.parametrize("sent", [None, "{}", {"type": "text"}, {"$ref": "other.json"}, {"$ref": "#/nowhere"}])
 def test_a_sent_schema_that_cannot_be_compiled_is_none(sent):
     assert sent_schema(sent) is None
+
+
+@pytest.mark.parametrize(("depth", "is_inlined"), [(3, True), (40, False)])
+def test_other_files_are_written_in_unless_their_references_multiply(depth, is_inlined):
+    files = {f"file:///d{n}": {"properties": {name: {"$ref": f"d{n + 1}"} for name in "ab"}} for n in range(depth)}
+    schema = JsonSchema({"$ref": "d0"}, "file:///root", (files | {f"file:///d{depth}": {"type": "string"}}).get)
+    assert ("$ref" not in json.dumps(schema.document)) is is_inlined
+    assert len(json.dumps(schema.document)) < 10_000
+
+
+def test_a_file_that_refers_to_itself_is_still_written_in():
+    files = {"file:///s/tree": {"items": {"$ref": "#"}, "not": {"$ref": "leaf"}}, "file:///s/leaf": {"const": 1}}
+    schema = JsonSchema({"properties": {"a": {"$ref": "s/tree"}}}, "file:///root", files.get)
+    assert schema.document["properties"]["a"]["not"]["const"] == 1

@@ -5,7 +5,9 @@ from typing import Any
 
 from modelseam.jsondata import KeyPath
 
-HOLD_SCHEMAS_BY_NAME = frozenset({"properties", "patternProperties", "$defs", "definitions", "dependentSchemas"})
+HOLD_SCHEMAS_BY_NAME = frozenset(
+    {"properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"}
+)
 HOLD_SCHEMAS = frozenset(
     {"items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "additionalProperties"}
     | {"unevaluatedProperties", "propertyNames", "allOf", "anyOf", "oneOf", "not", "if", "then", "else"}
@@ -13,6 +15,7 @@ HOLD_SCHEMAS = frozenset(
 
 
 def subschemas(schema: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, dict[str, Any]]]:
+    """Yields the schema and every object subschema in it, parents first, each with its path. It follows no `$ref`."""
     if not isinstance(schema, dict):
         return
     yield path, schema
@@ -28,4 +31,5 @@ def subschemas(schema: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, dict[
 
 
 def describes_object(schema: dict[str, Any]) -> bool:
-    return "properties" in schema or schema.get("type") == "object"
+    types = schema.get("type")
+    return "properties" in schema or types == "object" or (isinstance(types, list) and "object" in types)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -10,13 +11,13 @@ import jsonschema_rs
 from modelseam.findings import Finding
 from modelseam.jsondata import compact, show, show_path
 from modelseam.schemas.explainer import Breach, Explainer
+from modelseam.schemas.guards import inlines_within, refuse_nested_unevaluated
 from modelseam.schemas.openapi import as_json_schema
-from modelseam.schemas.subschemas import subschemas
 from modelseam.schemas.wording import broken_rule
 from modelseam.signals import Signal
 
 EXPLAINING_SECONDS = 0.2  # of CPU, for one value
-UNEVALUATED_DEPTH = 6
+INLINED_CHARS = 500_000  # past this, other files go under `$defs`, each of them once
 
 _SIGNALS = {"required": Signal.MISSING_FIELD, "type": Signal.WRONG_TYPE}
 _ORDER = (Signal.MISSING_FIELD, Signal.WRONG_TYPE, Signal.INVALID)
@@ -38,17 +39,17 @@ class JsonSchema:
             written, validate_formats=True, retriever=remember, base_uri=base_uri, mask="the value"
         )
         for document in (written, *self._retrieved.values()):
-            _refuse_nested_unevaluated(document)
+            refuse_nested_unevaluated(document)
 
     @cached_property
     def document(self) -> Any:
         """The schema as one document, with the other files that it refers to written in."""
         if not self._retrieved:
             return self._written
-        try:
-            return jsonschema_rs.dereference(self._written, retriever=self._retrieved.get, base_uri=self._base_uri)
-        except ValueError:  # too large once inlined
-            return self._bundled()
+        with suppress(ValueError, RecursionError, jsonschema_rs.ReferencingError):
+            if inlines_within(self._bundled(), INLINED_CHARS):
+                return jsonschema_rs.dereference(self._written, retriever=self._retrieved.get, base_uri=self._base_uri)
+        return self._bundled()
 
     def accepts(self, value: Any) -> bool:
         """Use this where the reason does not matter: finding one imports jsonschema."""
@@ -94,25 +95,6 @@ def _compile_sent(text: str) -> JsonSchema | None:
 
 def _refuse_to_fetch(uri: str) -> Any:
     raise LookupError(f"{uri} is outside the request")
-
-
-def _refuse_nested_unevaluated(schema: Any) -> None:
-    """Each `unevaluated…` keyword checks the subschemas beside it again, so nesting them takes exponential time."""
-    depths: dict[tuple[str | int, ...], int] = {}
-    for path, subschema in subschemas(schema):
-        # A subschema lies one or two steps below its parent.
-        depth = depths.get(path[:-1], depths.get(path[:-2], 0))
-        has_unevaluated = "unevaluatedProperties" in subschema or "unevaluatedItems" in subschema
-        if has_unevaluated and not {"allOf", "anyOf", "oneOf", "if", "dependentSchemas", "contains"}.isdisjoint(
-            subschema
-        ):
-            depth += 1
-        if depth > UNEVALUATED_DEPTH:
-            raise ValueError(
-                f"`unevaluatedProperties` or `unevaluatedItems` is nested more than {UNEVALUATED_DEPTH} deep, which "
-                "takes too long to check; move the inner schemas to `$defs`, and refer to them with `$ref`"
-            )
-        depths[path] = depth
 
 
 def _listed(breaches: list[Breach], is_complete: bool) -> str:
