@@ -1,23 +1,60 @@
 """A schema as Anthropic's structured output takes it."""
 
-import copy
 from typing import Any
 
 from modelseam.jsondata import compact
-from modelseam.schemas.subschemas import describes_object, subschemas
+from modelseam.schemas.subschemas import describes_object
 
-_UNSUPPORTED = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength")
-_UNSUPPORTED_ON_COLLECTIONS = ("minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties")
+_FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "uri", "ipv4", "ipv6", "uuid")
+_DEFINITIONS = ("$defs", "definitions")
+_NOT_FOR_THE_MODEL = ("$schema", "$id", "$comment")
 
 
 def supported_schema(schema: Any) -> Any:
-    """The API refuses open objects and most bounds, so bounds go in the description. The judge still holds them."""
-    schema = copy.deepcopy(schema)
-    for _, each in subschemas(schema):
-        if describes_object(each):
-            each["additionalProperties"] = False
-        if "oneOf" in each:
-            each.setdefault("anyOf", each.pop("oneOf"))
-        if bounds := {key: each.pop(key) for key in _UNSUPPORTED + _UNSUPPORTED_ON_COLLECTIONS if key in each}:
-            each["description"] = f"{each.get('description', '')} {compact(bounds)}".lstrip()
-    return schema
+    """Keeps what the API allows, and closes every object, as it demands.
+
+    Other rules go in the description, where the model can read them. The judge still holds the reply to them.
+    """
+    if not isinstance(schema, dict):
+        return schema
+    supported: dict[str, Any] = {}
+    described: dict[str, Any] = {}
+    for keyword, rule in schema.items():
+        if keyword in _NOT_FOR_THE_MODEL:
+            continue
+        if not _is_supported(keyword, rule, schema):
+            described[keyword] = rule
+        elif keyword in ("properties", *_DEFINITIONS):
+            supported[keyword] = {name: supported_schema(child) for name, child in rule.items()}
+        elif keyword in ("anyOf", "oneOf", "allOf"):
+            supported["allOf" if keyword == "allOf" else "anyOf"] = [supported_schema(child) for child in rule]
+        else:
+            supported[keyword] = supported_schema(rule) if keyword == "items" else rule
+    if describes_object(supported):
+        supported["additionalProperties"] = False
+    if described:
+        supported["description"] = f"{schema.get('description', '')} {compact(described)}".lstrip()
+    return supported
+
+
+def _is_supported(keyword: str, rule: Any, schema: dict[str, Any]) -> bool:
+    if "$ref" in schema:
+        return keyword in ("$ref", "description", *_DEFINITIONS)
+    match keyword:
+        case "type" | "title" | "description" | "properties" | "required" | "anyOf" | "allOf" | "$defs" | "definitions":
+            return True
+        case "oneOf":
+            return "anyOf" not in schema
+        case "additionalProperties":
+            return isinstance(rule, bool) and describes_object(schema)
+        case "items":
+            return isinstance(rule, dict) and "prefixItems" not in schema  # else it is not about every item
+        case "minItems":
+            return rule in (0, 1)
+        case "format":
+            return rule in _FORMATS
+        case "enum":
+            return not any(isinstance(choice, dict | list) for choice in rule)
+        case "const":
+            return not isinstance(rule, dict | list)
+    return False
