@@ -14,8 +14,7 @@ _HTML = re.compile(
     rb"\s*+(<\?xml[^>]*+>\s*+)?<(!--|!doctype\s+html|(html|head|body|title|h\d|div|p|pre|script|meta)\b)", re.I
 )
 _TITLE = re.compile(r"<(?:title|h1)[^<>]{0,200}>([^<]+)<", re.I)
-# Valid in practice, if not by the letter: -Infinity in log probabilities, a repeated key, half an emoji in a delta.
-_TOLERABLE = ("duplicate key", "expected value", "invalid number", "surrogate", "hex escape")
+_DEEPEST = 200  # as for the strict parser
 
 
 def parse_envelope(data: bytes) -> Any:
@@ -23,12 +22,24 @@ def parse_envelope(data: bytes) -> Any:
     try:
         return parse_json(data)
     except ValueError as strict_error:
-        if not any(reason in str(strict_error) for reason in _TOLERABLE):
-            raise
+        # Servers do send -Infinity in log probabilities, a repeated key, and half an emoji in a delta.
         try:
-            return json.loads(data.decode(), object_pairs_hook=_mark_conflicts)
+            value = json.loads(data.decode(), object_pairs_hook=_mark_conflicts)
         except (ValueError, RecursionError):
             raise strict_error from None
+        if _is_too_deep(value):
+            raise
+        return value
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(_DEEPEST):
+        containers = [each.values() if isinstance(each, dict) else each for each in level if type(each) in (dict, list)]
+        level = [item for container in containers for item in container]
+        if not level:
+            return False
+    return True
 
 
 def _mark_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
