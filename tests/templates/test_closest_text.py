@@ -22,7 +22,7 @@ VALUES = {"shop": "A. B. Acme", "vip": True, "orders": [7, 8, 9], "question": "W
         ("politely", "rudely"),
         ("You help", "You assist"),
         ("gift card", "voucher"),
-        ("8 is still open", "8 is still shut"),
+        ("9 is still open", "9 is still shut"),
         ("from the customer", "of a client"),
         ("in JSON", "in XML"),
         ("JSON.\n", "JSON.\nNo more.\n"),

@@ -42,15 +42,16 @@ class _TooLong(Exception):
 
 def nearest_rendering(shape: Shape, text: str) -> str:
     """If the search would take too long, the result is the template's fixed text with `…` for each gap."""
-    for word_by_word in (True, False):
+    for thorough in (True, False):
         with suppress(_TooLong):
-            return _Search(text, word_by_word).best_rendering(shape)
+            return _Search(text, thorough).best_rendering(shape)
     return "".join(part if isinstance(part, str) else "…" for part in shape)
 
 
 class _Search:
-    def __init__(self, text: str, word_by_word: bool) -> None:
-        self._text, self._word_by_word = text, word_by_word
+    def __init__(self, text: str, thorough: bool) -> None:
+        self._text, self._thorough = text, thorough
+        self._places_to_try = _MOST_RIVALS if thorough else 2
         self._steps_left = _MOST_STEPS
 
     def best_rendering(self, shape: Shape) -> str:
@@ -91,7 +92,7 @@ class _Search:
 
     def _pieces(self, fixed: str) -> Iterator[str]:
         """Cuts fixed text into words, but leaves whole each long run of lines that the text has."""
-        if self._word_by_word and len(fixed) < _LONG_TEXT:
+        if self._thorough and len(fixed) < _LONG_TEXT:
             yield from _WORDS.findall(fixed)
             return
         run: list[str] = []
@@ -118,7 +119,7 @@ class _Search:
             yield missed._replace(written=_Written(alignment.written, piece))
         start = alignment.position
         # A var may itself hold the piece, so the first place is not always the right one.
-        for _ in range(_MOST_RIVALS if alignment.in_gap else 1):
+        for _ in range(self._places_to_try if alignment.in_gap else 1):
             start = self._find(piece, start)
             if start < 0:
                 break
