@@ -1,16 +1,91 @@
-"""Deadlines, size caps, proxies and certificates."""
+"""Deadlines, size caps, proxies, certificates and connections. Each test runs on both transports."""
 
+import asyncio
 import gzip
 import socket
 import ssl
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
 
 import pytest
 import trustme
-from support import KEY, Say, as_bytes, chat, chat_body, error
+from support import KEY, Say, as_bytes, chat, chat_body, error, wait_until
+
+from modelseam.calling.transport import async_http, async_pool, exchange, pool
+from modelseam.calling.transport.http import Transport
+from modelseam.calling.transport.routes import route_to
+from modelseam.calling.transport.targets import Target
+from modelseam.contract.model import Limits
+from modelseam.redaction import Redactor
 
 HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\n"
+
+
+@pytest.fixture(params=["blocking", "asyncio"], autouse=True)
+def transport_kind(request, monkeypatch):
+    """For `asyncio`, whatever would use the blocking transport goes through one event loop."""
+    if request.param == "blocking":
+        yield request.param
+        return
+    runner = asyncio.Runner()
+    loop = runner.get_loop()
+    thread = threading.Thread(target=loop.run_forever)
+    thread.start()
+
+    def post(self, target, body, limits, *, headers, on_bytes=None, **ignored):
+        call = async_http.post(target, body, limits, headers=headers, on_bytes=on_bytes)
+        return asyncio.run_coroutine_threadsafe(call, loop).result()
+
+    monkeypatch.setattr(Transport, "post", post)
+    yield request.param
+    loop.call_soon_threadsafe(loop.stop)
+    thread.join()
+    runner.close()
+
+
+@pytest.fixture
+def post():
+    transport = Transport()
+
+    def send(url, body=b"{}", *, is_mock=False, timeout=20, **options):
+        parts = urlsplit(url)
+        target = Target(route=route_to(parts), path=parts.path or "/", headers={}, redactor=Redactor(), is_mock=is_mock)
+        return transport.post(target, body, Limits(timeout=timeout), headers={}, **options)
+
+    yield send
+    transport.close()
+
+
+@pytest.fixture
+def connections(server, monkeypatch):
+    """The server's open connections."""
+    found, handle = set(), server.finish_request
+
+    def counted(request, address):
+        found.add(address)
+        try:
+            handle(request, address)
+        finally:
+            found.discard(address)
+
+    monkeypatch.setattr(server, "finish_request", counted)
+    return found
+
+
+def at_once(count, call):
+    with ThreadPoolExecutor(count) as threads:
+        return list(threads.map(lambda _: call(), range(count)))
+
+
+def hang_up(handler):
+    pass
+
+
+def stay_silent(handler):
+    """Reads nothing, so that it does not notice the client's shutdown and hang up."""
+    time.sleep(3600)
 
 
 def forever(opening, piece):
@@ -39,7 +114,7 @@ def authority(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "behaviour",
     [
-        lambda handler: handler.rfile.read(1),
+        stay_silent,
         forever(HEAD + b"x-drip: ", b"a"),
         forever(HEAD + b"content-length: 9999999\r\n\r\n", b" "),
         forever(HEAD + b"transfer-encoding: chunked\r\n\r\n", b"1\r\n \r\n"),
@@ -64,16 +139,18 @@ def test_a_handshake_that_never_ends_meets_the_deadline(repo):
 
 def test_a_name_lookup_that_never_ends_meets_the_deadline(repo, monkeypatch):
     released = threading.Event()
-    monkeypatch.setattr(socket, "getaddrinfo", lambda *args: released.wait() and [])
-    assert repo.contract(limits={"timeout": "100ms"}).run("probe").signals == ["transport.timeout"]
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *args, **options: released.wait() and [])
+    repo.contract(main={"url": "http://localhost:9"}, limits={"timeout": "100ms"})
+    assert repo.run("probe").signals == ["transport.timeout"]
     released.set()
 
 
 def test_a_closed_port_is_unreachable(repo):
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        ran = repo.contract(main={"url": f"http://127.0.0.1:{deaf.getsockname()[1]}"}).run("probe")
+    with socket.create_server(("127.0.0.1", 0)) as closed:
+        port = closed.getsockname()[1]
+    ran = repo.contract(main={"url": f"http://localhost:{port}"}).run("probe")
     assert (ran.status, ran.signals) == (3, ["transport.unreachable"])
+    assert str(port) not in ran.report["results"][0]["findings"][0]["message"]
 
 
 @pytest.mark.parametrize(
@@ -170,3 +247,151 @@ def test_a_retry_needs_a_short_named_wait(repo, server, first, calls, status):
 def test_there_is_only_one_retry(repo, server):
     server.will(error(429, headers={"retry-after": "0"}))
     assert repo.contract().run("probe").report["spent"]["calls"] == len(server.requests) == 2
+
+
+@pytest.mark.parametrize("opening", [b"", HEAD, HEAD + b"content-length: 9\r\n\r\n{"])
+def test_the_deadline_holds_where_a_shutdown_wakes_no_read(post, server, monkeypatch, opening):
+    monkeypatch.setattr(socket.socket, "shutdown", lambda *args: None)
+    server.will(lambda handler: (handler.wfile.write(opening), stay_silent(handler)))
+    assert post(server.url, timeout=0.2).broken.signal == "transport.timeout"
+
+
+def test_an_upload_that_nobody_reads_meets_the_deadline(post, monkeypatch):
+    monkeypatch.setattr(socket.socket, "shutdown", lambda *args: None)
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        reply = post(f"http://127.0.0.1:{mute.getsockname()[1]}", b" " * 2**25, timeout=0.2)
+    assert reply.broken.signal == "transport.timeout"
+
+
+@pytest.mark.parametrize(
+    ("sent", "expected"),
+    [
+        (HEAD + b"x-a: 1\r\nX-A: \xe9\r\n\r\n{}", (200, "1, \xe9", b"{}", None)),
+        (HEAD + b"x-a: " + b"a" * 20_000 + b"\r\ncontent-length: 2\r\n\r\n{}", (200, "a" * 20_000, b"{}", None)),
+        (b"HTTP/1.0 503\nx-a: 1\n\nno", (503, "1", b"no", None)),
+        (HEAD + b"content-encoding: gzip\r\n\r\n" + gzip.compress(b"{}"), (200, None, b"{}", None)),
+        (HEAD + b"content-length: 9\r\n\r\n{}", (200, None, b"{}", "transport.incomplete")),
+        (HEAD + b"transfer-encoding: chunked\r\n\r\n2\r\n{}\r\n", (200, None, b"{}", "transport.incomplete")),
+        (b"SSH-2.0-OpenSSH\r\n\r\n", (0, None, b"", "transport.incomplete")),
+        (b"", (0, None, b"", "transport.incomplete")),
+    ],
+    ids=["repeated-header", "long-header", "old-server", "gzip", "cut", "cut-chunks", "not-http", "nothing"],
+)
+def test_what_is_measured(post, server, sent, expected):
+    server.will(lambda handler: handler.wfile.write(sent))
+    reply = post(server.url)
+    assert (reply.status, reply.headers.get("x-a"), reply.body, reply.broken and reply.broken.signal) == expected
+    assert len(server.requests) == 1
+
+
+def test_no_cookie_is_sent_back(post, server):
+    server.will(Say(headers={"set-cookie": "tenant=a"}))
+    for _ in range(2):
+        post(server.url.replace("127.0.0.1", "localhost"))
+    assert "cookie" not in server.requests[1].headers
+
+
+@pytest.mark.parametrize("tls", [False, True], ids=["plain", "tls"])
+def test_a_close_that_crosses_the_request_is_not_the_endpoints_fault(post, serve, authority, monkeypatch, tls):
+    server = serve(authority[0] if tls else None)
+    monkeypatch.setenv("SSL_CERT_FILE", authority[1])
+    server.will(chat(), hang_up, chat())
+    assert [post(server.url).status for _ in range(2)] == [200, 200]
+
+
+def test_a_server_that_always_hangs_up_is_asked_twice_however_many_connections_are_idle(post, server):
+    server.will(Say(delay=0.2))
+    at_once(5, lambda: post(server.url))
+    server.will(hang_up)
+    assert post(server.url).broken.signal == "transport.incomplete"
+    assert len(server.requests) == 5 + 2
+
+
+@pytest.mark.parametrize("why", ["it began to answer", "it worked on it", "it is the mock"])
+def test_a_request_that_the_server_took_is_not_sent_again(post, server, monkeypatch, why):
+    if why == "it worked on it":
+        monkeypatch.setattr(exchange, "_CROSSING_SECONDS", 0)
+    server.will(chat(), lambda handler: handler.wfile.write(b"oops\r\n" if why == "it began to answer" else b""))
+    replies = [post(server.url, is_mock=why == "it is the mock") for _ in range(2)]
+    assert (replies[1].broken.signal, len(server.requests)) == ("transport.incomplete", 2)
+
+
+@pytest.fixture
+def limit_connections(monkeypatch):
+    return lambda count: monkeypatch.setattr(exchange, "_MOST_CONNECTIONS", count)
+
+
+def test_calls_wait_for_a_connection_and_the_wait_is_not_latency(post, server, connections, limit_connections):
+    limit_connections(2)
+    server.will(Say(delay=0.05))
+    started = time.perf_counter()
+    replies = at_once(12, lambda: post(server.url))
+    assert {reply.status for reply in replies} == {200}
+    assert server.most_in_flight == len(connections) == 2
+    assert sum(reply.latency_ms for reply in replies) <= 2 * (time.perf_counter() - started) * 1000
+
+
+def test_the_wait_for_a_connection_ends_at_the_deadline_and_is_named(post, server, serve, limit_connections):
+    limit_connections(1)
+    released = threading.Event()
+    server.will(lambda handler: released.wait() and chat())
+    with ThreadPoolExecutor() as threads:
+        first = threads.submit(post, server.url)
+        wait_until(lambda: server.requests)
+        waited, elsewhere = post(server.url, timeout=0.1), post(serve().url)
+        released.set()
+    assert "never sent" in waited.broken.message
+    assert [first.result().status, elsewhere.status, post(server.url).status] == [200, 200, 200]
+
+
+def test_a_call_waits_when_the_process_has_no_descriptor_free(post, server, monkeypatch):
+    refusals, create = [OSError(24, "Too many open files") for _ in range(3)], socket.socket.__init__
+
+    def scarce(self, *args, fileno=None, **options):
+        if refusals and fileno is None:
+            raise refusals.pop()
+        create(self, *args, fileno=fileno, **options)
+
+    monkeypatch.setattr(socket.socket, "__init__", scarce)
+    assert (post(server.url).status, refusals) == (200, [])
+
+
+def test_idle_connections_close_with_no_further_call(post, server, connections, monkeypatch):
+    for module in (pool, async_pool):
+        monkeypatch.setattr(module, "IDLE_SECONDS", 0.1)
+    assert post(server.url).status == 200
+    wait_until(lambda: not connections)
+
+
+def test_steady_traffic_does_not_keep_a_bursts_connections_open(post, server, connections, monkeypatch):
+    monkeypatch.setattr(pool, "IDLE_SECONDS", 0.3)
+    monkeypatch.setattr(async_pool, "_SURPLUS_SECONDS", 0.03)
+    server.will(Say(delay=0.2))
+    at_once(20, lambda: post(server.url))
+    server.will(Say(delay=0.01))
+    wait_until(lambda: post(server.url).status == 200 and len(connections) < 6)
+
+
+def test_what_a_listener_raises_is_not_blamed_on_the_endpoint(post, server):
+    def listener(size):
+        raise BrokenPipeError
+
+    with pytest.raises(BrokenPipeError):
+        post(server.url, on_bytes=listener)
+
+
+def test_any_method_is_sent_and_the_reply_is_handed_on_as_it_arrives(post, server, monkeypatch, transport_kind):
+    if transport_kind == "asyncio":
+        pytest.skip("only the recording proxy needs this, and it uses the blocking transport")
+    heard = []
+
+    def stream(handler):
+        handler.wfile.write(HEAD + f"x-path: {handler.path}\r\n\r\none".encode())
+        wait_until(lambda: b"one" in heard)
+        handler.wfile.write(b"two")
+        handler.close_connection = True
+
+    monkeypatch.setattr(server.RequestHandlerClass, "do_GET", stream, raising=False)
+    listeners = {"on_head": lambda status, headers: heard.append(headers["x-path"]), "on_chunk": heard.append}
+    reply = post(f"{server.url}/v1/models", None, method="GET", **listeners)
+    assert (heard, reply.body) == (["/v1/models", b"one", b"two"], b"onetwo")

@@ -27,13 +27,14 @@ class Watch:
             _watchdog.watches.discard(self)
 
     def hold(self, sock: Any) -> None:
+        """Names the socket to shut down at the deadline, or None once the call has let go of it."""
         with _watchdog.lock:
             self._socket = getattr(sock, "socket", sock)  # TLS inside TLS wraps the real one
             if self.fired:
                 self.fire()
 
     def wait_for(self, done: threading.Event) -> None:
-        """For a step that has no socket yet."""
+        """Waits for a step that has no socket yet, until it is done or the watch fires."""
         self._waiting = done
         if not self.fired:
             done.wait()

@@ -66,9 +66,8 @@ def route_to(url: SplitResult) -> Route:
     proxy = None if is_loopback(host) else _proxy_for(url)
     needs_trust = url.scheme == "https" or (proxy and proxy.scheme == "https")
     trust = _trust(*(os.environ.get(name) for name in _CA_VARIABLES)) if needs_trust else None
-    return Route(
-        url.scheme == "https", host if host.isascii() else host.encode("idna").decode(), _port(url), proxy, trust
-    )
+    ascii_host = host if host.isascii() else host.encode("idna").decode()
+    return Route(secure=url.scheme == "https", host=ascii_host, port=_port(url), proxy=proxy, trust=trust)
 
 
 def _port(url: SplitResult) -> int:
@@ -99,8 +98,10 @@ def _trust(*paths: str | None) -> ssl.SSLContext:
     context.load_verify_locations(certifi.where())
     for name, path in zip(_CA_VARIABLES, paths, strict=True):
         try:
-            if path:
-                context.load_verify_locations(*((None, path) if os.path.isdir(path) or "DIR" in name else (path,)))
+            if path and (os.path.isdir(path) or name == "SSL_CERT_DIR"):
+                context.load_verify_locations(capath=path)
+            elif path:
+                context.load_verify_locations(cafile=path)
         except OSError as error:
             raise ConfigError(f"{name} does not name readable PEM certificates: {error.strerror}") from None
     return context
