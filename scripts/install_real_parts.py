@@ -15,7 +15,7 @@ from pathlib import Path
 from bootstrap import ROOT, ensure_environment
 
 TOOLS = ROOT / ".tools"
-LOCK = ROOT / "requirements.txt"
+LOCKS = [ROOT / "requirements.txt", *sorted((ROOT / "action/locks").glob("*.txt"))]
 
 CONDA_PACKAGES = {
     "programs": ["act=0.2.87", "actionlint=1.7.12", "ollama=0.15.1=cpu*", "postgresql=18"],
@@ -50,7 +50,7 @@ def main() -> None:
     if shutil.which("npm") is None:
         ensure("nodejs", ["nodejs"], partial(install_from_conda, ["nodejs"]))
     ensure("node", [NPM_PACKAGE], install_npm_package)
-    ensure("wheels", [sys.version, LOCK.read_text("utf-8")], download_locked_wheels)
+    ensure("wheels", [sys.version, *(lock.read_text("utf-8") for lock in LOCKS)], download_locked_wheels)
 
 
 def ensure(name: str, recipe: list[str], install: Callable[[Path], None]) -> None:
@@ -82,7 +82,8 @@ def install_npm_package(folder: Path) -> None:
 def download_locked_wheels(folder: Path) -> None:
     """act runs with no network, so the action's pip finds its wheels here."""
     for python in (ensure_environment(), TOOLS / "python/bin/python"):
-        run(python, "-m", "pip", "download", "--no-deps", "--only-binary=:all:", "--dest", folder, "-r", LOCK)
+        for lock in LOCKS:
+            run(python, "-m", "pip", "download", "--no-deps", "--only-binary=:all:", "--dest", folder, "-r", lock)
 
 
 def install_model(folder: Path) -> None:

@@ -14,6 +14,7 @@ from modelseam.errors import ConfigError
 
 Stream = IO[bytes] | int | None
 _GRACE_SECONDS = 2
+_CREATE_SUSPENDED = 0x4
 
 
 @contextmanager
@@ -32,10 +33,12 @@ def running(
                     stdout=stdout,
                     stderr=stderr,
                     start_new_session=True,
+                    # On Windows it joins its job before it runs, or it could start another program outside it.
+                    creationflags=_CREATE_SUSPENDED if sys.platform == "win32" else 0,
                 )
             except OSError as error:
                 raise ConfigError(f"cannot run {command[0]}: {error.strerror}") from None
-            cleanup.callback(_end, process)
+            cleanup.enter_context(_ended_on_exit(process))
         yield process
 
 
@@ -43,7 +46,8 @@ def running(
 def _interrupts_held_back() -> Iterator[None]:
     arrived: list[int] = []
     in_main_thread = threading.current_thread() is threading.main_thread()
-    interrupts = [s for s in signal.Signals if in_main_thread and signal.getsignal(s) is signal.default_int_handler]
+    candidates = signal.valid_signals() if in_main_thread else set()
+    interrupts = [each for each in candidates if signal.getsignal(each) is signal.default_int_handler]
     for each in interrupts:
         signal.signal(each, lambda number, frame: arrived.append(number))
     try:
@@ -55,16 +59,41 @@ def _interrupts_held_back() -> Iterator[None]:
         raise KeyboardInterrupt
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
-    if sys.platform == "win32":
-        if process.poll() is None:
-            subprocess.run(["taskkill", "/T", "/F", "/PID", str(process.pid)], capture_output=True, check=False)
-    else:
+if sys.platform == "win32":
+    import ctypes
+    from ctypes.wintypes import HANDLE
+
+    @contextmanager
+    def _ended_on_exit(process: subprocess.Popen[bytes]) -> Iterator[None]:
+        """Puts the suspended process in a job object, which holds its descendants even after it has exited."""
+        kernel = ctypes.WinDLL("kernel32")
+        kernel.CreateJobObjectW.restype = HANDLE
+        job = HANDLE(kernel.CreateJobObjectW(None, None))
+        handle = HANDLE(process._handle)  # type: ignore[attr-defined]
         try:
-            with suppress(OSError, subprocess.TimeoutExpired):
-                os.killpg(process.pid, signal.SIGTERM)
-                process.wait(_GRACE_SECONDS)
+            kernel.AssignProcessToJobObject(job, handle)
+            ctypes.WinDLL("ntdll").NtResumeProcess(handle)
+            yield
         finally:
-            with suppress(OSError):
-                os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
+            kernel.TerminateJobObject(job, 1)
+            kernel.CloseHandle(job)
+            with suppress(OSError, subprocess.TimeoutExpired):
+                process.kill()  # in case Windows refused it the job
+                process.wait(_GRACE_SECONDS)
+
+else:
+
+    @contextmanager
+    def _ended_on_exit(process: subprocess.Popen[bytes]) -> Iterator[None]:
+        """Asks the process's group to end, and then kills what is left of it."""
+        try:
+            yield
+        finally:
+            try:
+                with suppress(OSError, subprocess.TimeoutExpired):
+                    os.killpg(process.pid, signal.SIGTERM)
+                    process.wait(_GRACE_SECONDS)
+            finally:
+                with suppress(OSError):
+                    os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
