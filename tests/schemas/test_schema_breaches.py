@@ -10,6 +10,7 @@ from google.genai import _transformers
 from pydantic import BaseModel, Field
 
 from modelseam.schemas.validator import JsonSchema, sent_schema
+from modelseam.schemas.weakness import accepted_damage
 
 
 def found(schema, value, files=None):
@@ -138,8 +139,9 @@ def test_an_older_draft_is_explained_by_its_own_rules():
 
 def test_a_valid_value_does_not_import_jsonschema():
     program = (
-        "import sys; from modelseam.schemas.validator import sent_schema\n"
-        "assert not sent_schema({'type': 'integer'}).breaches(1) and 'jsonschema' not in sys.modules"
+        "import sys; from modelseam.schemas import validator, weakness\n"
+        "schema = validator.sent_schema({'minimum': 0, 'maxLength': 1})\n"
+        "assert not schema.breaches(1) and not weakness.accepted_damage(schema, 1) and 'jsonschema' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
 
@@ -183,3 +185,9 @@ def test_a_file_that_refers_to_itself_is_still_written_in():
     files = {"file:///s/tree": {"items": {"$ref": "#"}, "not": {"$ref": "leaf"}}, "file:///s/leaf": {"const": 1}}
     schema = JsonSchema({"properties": {"a": {"$ref": "s/tree"}}}, "file:///root", files.get)
     assert schema.document["properties"]["a"]["not"]["const"] == 1
+
+
+def test_the_search_for_weaknesses_does_not_multiply_references():
+    definitions = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"} for _ in range(3000)]} for n in range(3)}
+    schema = sent_schema({"allOf": definitions["d0"]["allOf"], "$defs": definitions | {"d3": {}}})
+    assert "changed to a string" in accepted_damage(schema, 1)[0].message

@@ -23,6 +23,7 @@ _SAYS_TYPE = frozenset({"type", "enum", "const", "anyOf", "oneOf", "not", "if"})
 _SAYS_FIELDS = frozenset({"required", "minProperties", "enum", "const", "anyOf", "oneOf", "if"})
 _TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "number", float: "number"}
 _DEEPEST = 20
+_DEEPEST_FOLD = 3
 
 
 class Weakness(NamedTuple):
@@ -40,6 +41,7 @@ def misspellings(schema: JsonSchema) -> Iterator[Weakness]:
 
 
 def accepted_damage(schema: JsonSchema, golden: Any) -> list[Weakness]:
+    """Damages a valid answer in each way that the schema is silent on, and returns the ways that it accepts."""
     return list(_Damage(schema, golden).within(golden, (), schema.document, ()))
 
 
@@ -48,11 +50,13 @@ class _Damage:
 
     def __init__(self, schema: JsonSchema, golden: Any) -> None:
         self._schema, self._golden = schema, golden
+        self._folded: dict[tuple[int, int], tuple[dict[str, Any], KeyPath | None]] = {}
 
     def within(self, value: Any, at: KeyPath, subschema: Any, path: KeyPath) -> Iterator[Weakness]:
         if len(at) > _DEEPEST:
             return
-        rules, path = self._rules(subschema, path, 0)
+        rules, referred_path = self._rules(subschema, 0)
+        path = referred_path or path
         if value is not None and _SAYS_TYPE.isdisjoint(rules):
             other, other_name = (7, "a number") if isinstance(value, str) else ("text", "a string")
             if self._accepts(at, other):
@@ -83,24 +87,34 @@ class _Damage:
             if name in described or name in required:
                 yield from self.within(item, (*at, name), described.get(name), (*path, "properties", name))
 
-    def _rules(self, subschema: Any, path: KeyPath, depth: int) -> tuple[dict[str, Any], KeyPath]:
-        """A subschema with its local `$ref` and its `allOf` folded in, and where its rules are written."""
+    def _rules(self, subschema: Any, depth: int) -> tuple[dict[str, Any], KeyPath | None]:
+        """A subschema with its local `$ref` and its `allOf` folded in, and the path that its `$ref` leads to."""
         if not isinstance(subschema, dict):
-            return {}, path
-        if ("$ref" not in subschema and "allOf" not in subschema) or depth > 3:
-            return subschema, path
-        parts = [self._rules(part, path, depth + 1)[0] for part in subschema.get("allOf", ())]
+            return {}, None
+        if ("$ref" not in subschema and "allOf" not in subschema) or depth > _DEEPEST_FOLD:
+            return subschema, None
+        # Remembered, since many references may lead to one subschema, level after level.
+        if (id(subschema), depth) not in self._folded:
+            self._folded[id(subschema), depth] = self._fold(subschema, depth)
+        return self._folded[id(subschema), depth]
+
+    def _fold(self, subschema: dict[str, Any], depth: int) -> tuple[dict[str, Any], KeyPath | None]:
+        parts = [self._rules(part, depth + 1)[0] for part in subschema.get("allOf", ())]
+        path: KeyPath | None = None
         if str(reference := subschema.get("$ref", "")).startswith("#/"):
             steps = tuple(reference.split("/")[1:])
-            target, path = self._rules(dig(self._schema.document, *steps), steps, depth + 1)
+            target, further = self._rules(dig(self._schema.document, *steps), depth + 1)
             parts.append(target)
-        rules: dict[str, Any] = {"properties": {}}
+            path = further or steps
+        rules: dict[str, Any] = {}
+        properties: dict[str, Any] = {}
         for part in (*parts, subschema):
-            rules = rules | part | {"properties": rules["properties"] | part.get("properties", {})}
-        return rules, path
+            rules |= part
+            properties |= part.get("properties", {})
+        return rules | {"properties": properties}, path
 
     def _accepts(self, at: KeyPath, replacement: Any) -> bool:
-        return not self._schema.breaches(replaced(self._golden, at, replacement))
+        return self._schema.accepts(replaced(self._golden, at, replacement))
 
 
 def replaced(value: Any, at: KeyPath, replacement: Any) -> Any:
