@@ -1,0 +1,55 @@
+"""Where things lie in the JSON of OpenAI's chat API, and of the many servers that copy it."""
+
+from modelseam.apis.recorded import NAME_IN_PATH, Event, Recorded, holds_any, paths_in, texts_in
+from modelseam.jsondata import KeyPath, dig
+
+# What may stand between an endpoint's URL and the call's own path, on OpenAI, Azure and their like.
+PREFIX = rf"(/openai|/api)?(/v1|/v1beta/openai|/deployments/{NAME_IN_PATH})?"
+OTHER_PATHS = rf"{PREFIX}/(embeddings|moderations|models(/{NAME_IN_PATH})?)"
+DEPLOYMENT = r"/deployments/([^/?]+)/"
+
+_TEXTS = (
+    "content",
+    "reasoning",
+    "reasoning_content",
+    "refusal",
+    "reasoning_details.*.text",
+    "reasoning_details.*.summary",
+    "tool_calls.*.function.arguments",
+)
+_DELTA_KEYS = {"role", "index", "channel", *(text.partition(".")[0] for text in _TEXTS)}
+_SAID_ONCE = (
+    "tool_calls.*.id",
+    "tool_calls.*.function.name",
+    "reasoning_details.*.signature",
+    "reasoning_details.*.data",
+)
+
+
+class RecordedChat(Recorded):
+    tool_keys = ("tools", "functions")
+    schema_patterns = ("response_format",)
+    call_id_patterns = ("tool_call_id", "tool_calls.*.id")
+    state_keys = ("messages.*.content.*.file.file_id", "messages.*.audio.id")
+    model_in_path = DEPLOYMENT
+    headers = ("openai-beta", "anthropic-beta")
+    model_paths = rf"{PREFIX}/chat/completions"
+    other_paths = OTHER_PATHS
+    changing_keys = ("obfuscation", "p", "created", "usage", "id")
+
+    def delta_texts(self, event: Event) -> list[KeyPath]:
+        texts: list[KeyPath] = []
+        for path in paths_in(event.data, "choices.*"):
+            choice = dig(event.data, *path)
+            delta = dig(choice, "delta")
+            if type(delta) is not dict or choice.get("finish_reason") or choice.get("logprobs"):
+                return []
+            if any(value and key not in _DELTA_KEYS for key, value in delta.items()):
+                return []
+            if type(delta.get("content")) is list or holds_any(delta, *_SAID_ONCE):
+                return []
+            texts += [(*path, "delta", *text) for text in texts_in(delta, *_TEXTS)]
+        return texts
+
+
+RECORDED = RecordedChat()

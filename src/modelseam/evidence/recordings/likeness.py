@@ -1,0 +1,42 @@
+"""How alike two requests are, by the words that they share."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from modelseam.evidence.recordings.model import Request
+
+Words = frozenset[str]
+
+_WORD = re.compile(r"\w+")
+_ENOUGH_CHARS = 20_000  # of any one text
+
+
+def words_of(value: Any) -> Words:
+    return frozenset(word for text in _texts(value) for word in _WORD.findall(text[:_ENOUGH_CHARS]))
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    else:
+        yield str(value)
+
+
+def likeness(one: Words, other: Words) -> float:
+    """From 0, for nothing in common, to 1."""
+    shared = len(one & other)
+    return shared / (len(one) + len(other) - shared) if one or other else 1.0
+
+
+def kind_words(request: Request) -> Words:
+    other_path = "" if request.is_model_call else request.path
+    return words_of([request.model, other_path, request.system_text(), request.tools(), request.schemas()])
+
+
+def own_words(request: Request) -> Words:
+    """Those of the conversation: the last few messages, or the body where there are none."""
+    skip = max(len(request.system_messages()), request.thread.length - 6)
+    said = [request.settings.get(key) for key in ("input", "prompt", "contents")]
+    return words_of(request.thread.messages(skip) or list(filter(None, said)) or request.settings)

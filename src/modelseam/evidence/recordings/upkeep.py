@@ -1,0 +1,176 @@
+"""What is done once a command has been recorded: deleting what is out of date, and passing its names on.
+
+An edited prompt is a new kind of request, so it is first saved in a new file. When the old one is deleted, the new one
+takes its name, and its exchanges take the names and places of those that they replace. So a diff shows only the edit.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from modelseam.evidence.recordings.format import read_recordings, text_of
+from modelseam.evidence.recordings.likeness import kind_words, likeness, own_words
+from modelseam.evidence.recordings.lock import locked
+from modelseam.evidence.recordings.masking import Masks
+from modelseam.evidence.recordings.media import MediaFolder
+from modelseam.evidence.recordings.model import FOLDER, Exchange, Recording, canonical
+from modelseam.evidence.recordings.naming import exchange_name, unused_name
+from modelseam.evidence.recordings.packing import media_in
+from modelseam.files.folder import Folder
+
+_ALIKE = 0.5
+_MOST_PAIRS = 50_000  # that are weighed one by one
+
+
+class Tidied(NamedTuple):
+    deleted: list[str]  # ids of exchanges
+    moved: dict[str, str]  # each kept exchange's id, and the one that it has now
+
+
+def tidy(folder: Folder, masks: Masks, before: Collection[str], played: Collection[str], *, prune: bool) -> Tidied:
+    """`before` has the ids of the exchanges that were there when the command began, and `played` those that it used.
+
+    Without `prune`, only an exchange whose own request has been recorded anew is deleted.
+    """
+    with locked(folder):
+        recordings = read_recordings(folder)
+        exchanges = [exchange for recording in recordings for exchange in recording.exchanges]
+        unplayed = {each for each in exchanges if each.id in before and each.id not in played}
+        fresh = {each for each in exchanges if each.id not in before}
+        ids = {exchange: exchange.id for exchange in exchanges}
+        doomed = unplayed if prune else _recorded_anew(unplayed, fresh, masks)
+
+        changed = _note_successors(recordings, unplayed, fresh)
+        gone = {each.name: each for each in recordings if doomed.issuperset(each.exchanges)}
+        removed = set(gone)
+        for recording in [each for each in recordings if each.name not in gone]:
+            older, newer = recording.exchanges, [each for each in recording.exchanges if each in fresh]
+            if predecessor := gone.pop(recording.replaces or "", None):
+                older, newer = predecessor.exchanges, recording.exchanges
+                removed = (removed - {predecessor.name}) | {recording.name}
+                recording.name, recording.replaces = predecessor.name, predecessor.replaces
+            elif prune and recording.replaces:
+                recording.replaces = None
+            elif recording not in changed and doomed.isdisjoint(older):
+                continue
+            recording.exchanges = _in_their_places(older, [each for each in newer if each not in doomed], doomed, masks)
+            folder.write(recording.path, text_of(recording))
+        # Last, so that a kill leaves an exchange twice rather than not at all.
+        for name in removed:
+            os.unlink(os.path.join(folder.real_path(FOLDER), f"{name}.yml"))
+        kept = [exchange for exchange in exchanges if exchange not in doomed]
+        if doomed or prune:
+            MediaFolder(folder).remove_all_but(_media_of(kept))
+        return Tidied([ids[each] for each in exchanges if each in doomed], {ids[each]: each.id for each in kept})
+
+
+def _recorded_anew(unplayed: set[Exchange], fresh: set[Exchange], masks: Masks) -> set[Exchange]:
+    if not unplayed:
+        return set()
+    anew = {(each.request.endpoint, masks.digest(each.request)) for each in fresh}
+    places = {(each.recording, canonical(each.request.thread.message)) for each in fresh}
+    return {
+        each
+        for each in unplayed
+        if (each.request.endpoint, masks.digest(each.request)) in anew
+        or (each.edited and (each.recording, canonical(each.request.thread.message)) in places)
+    }
+
+
+def _note_successors(recordings: list[Recording], unplayed: set[Exchange], fresh: set[Exchange]) -> set[Recording]:
+    """Pairs each new recording with the unplayed one that it is an edit of. Returns those that it changed."""
+    new = [each for each in recordings if fresh.issuperset(each.exchanges)]
+    idle = [each for each in recordings if unplayed.issuperset(each.exchanges)]
+    if not new or not idle:
+        return set()
+    words = {each: (kind_words(each.shared), own_words(each.exchanges[0].request)) for each in new + idle}
+
+    def score(one: Recording, other: Recording) -> float:
+        if one.shared.is_model_call != other.shared.is_model_call:
+            return 0.0
+        kinds, questions = map(likeness, words[one], words[other])
+        return max(kinds, questions) + min(kinds, questions) / 2 if max(kinds, questions) >= _ALIKE else 0.0
+
+    if len(new) * len(idle) <= _MOST_PAIRS:
+        scored = [(score(one, other), one, other) for one in new for other in idle]
+    else:
+        by_question = {words[each][1]: each for each in idle}
+        scored = [(1.0, one, by_question[words[one][1]]) for one in new if words[one][1] in by_question]
+    paired: set[Recording] = set()
+    for points, successor, predecessor in sorted(scored, key=lambda each: (-each[0], bool(each[2].replaces))):
+        if points and successor not in paired and predecessor not in paired:
+            # After a second edit with no prune between, the name to keep is still the first one.
+            successor.replaces = predecessor.replaces or predecessor.name
+            paired |= {successor, predecessor}
+    return paired.intersection(new)
+
+
+def _in_their_places(
+    older: Sequence[Exchange], newer: Sequence[Exchange], doomed: set[Exchange], masks: Masks
+) -> list[Exchange]:
+    """The exchanges that are kept. Each of `newer` takes the name and place of the doomed one that is most like it."""
+    heirs = _heirs([each for each in older if each in doomed], newer, masks)
+    for old, new in heirs.items():
+        new.name = old.name
+    unpaired, moving = set(newer) - set(heirs.values()), set(newer)
+    kept = [heirs.get(each, each) for each in older if each in heirs or (each not in doomed and each not in moving)]
+    names = {each.name for each in kept}
+    for exchange in (each for each in newer if each in unpaired):
+        if exchange.name in names:
+            exchange.name, _ = unused_name(exchange_name(exchange.request, masks), names)
+        names.add(exchange.name)
+        kept.append(exchange)
+
+    # The replies to one request are played in the order of the file, so among themselves they keep theirs.
+    arrival = {each: number for number, each in enumerate([*(each for each in older if each not in moving), *newer])}
+    repeats = defaultdict(list)
+    for place, exchange in enumerate(kept):
+        repeats[masks.digest(exchange.request)].append(place)
+    for places in repeats.values():
+        in_order = sorted((kept[place] for place in places), key=arrival.__getitem__)
+        for place, name, exchange in zip(places, [kept[place].name for place in places], in_order, strict=True):
+            kept[place], exchange.name = exchange, name
+    return kept
+
+
+def _heirs(doomed: Sequence[Exchange], newer: Sequence[Exchange], masks: Masks) -> dict[Exchange, Exchange]:
+    def place(exchange: Exchange) -> tuple[int, str]:
+        request = exchange.request
+        return request.thread.length, canonical(masks.value(request.thread.message or request.settings.get("input")))
+
+    waiting = defaultdict(list)
+    for exchange in reversed(newer):
+        waiting[place(exchange)].append(exchange)
+    heirs = {old: waiting[place(old)].pop() for old in doomed if waiting[place(old)]}
+
+    taken = set(heirs.values())
+    olds, news = [each for each in doomed if each not in heirs], [each for each in newer if each not in taken]
+    if len(olds) * len(news) > _MOST_PAIRS:
+        return heirs | dict(zip(olds, news, strict=False))
+    words = {each: own_words(each.request) for each in olds + news}
+    scored = [(likeness(words[old], words[new]), old, new) for old in olds for new in news]
+    for points, old, new in sorted(scored, key=lambda each: -each[0]):
+        same_turn = old.request.thread.length == new.request.thread.length
+        if points >= _ALIKE and same_turn and old not in heirs and new not in taken:
+            heirs[old] = new
+            taken.add(new)
+    return heirs
+
+
+def _media_of(exchanges: Sequence[Exchange]) -> set[str]:
+    values, seen = [], set()
+    for exchange in exchanges:
+        recording = exchange.recording
+        if not recording.is_packed:
+            continue
+        values += [exchange.request.settings, exchange.reply]
+        if recording.name not in seen:
+            seen.add(recording.name)
+            values += [recording.echo, recording.shared.body]
+        thread = exchange.request.thread
+        while thread.before and thread.digest.hex() not in seen:
+            seen.add(thread.digest.hex())
+            values.append(thread.message)
+            thread = thread.before
+    return set(media_in(values))
