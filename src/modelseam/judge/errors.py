@@ -13,6 +13,8 @@ from modelseam.signals import Signal
 
 # An HTML page says nothing beyond these statuses.
 _SPEAK_FOR_THEMSELVES = (401, 402, 407, 408, 413, 429)
+_MESSAGE_KEYS = ("error", "message", "Message", "detail", "msg", "status_msg")
+_SHOULD_RETRY = {"true": True, "false": False}
 _WORDS_READ = 2000
 
 
@@ -32,8 +34,7 @@ def error_in(body: Any) -> Any:
         return body
     if kind == "response.failed":
         return dig(body, "response", "error")
-    choices = body.get("choices")
-    return choices[0].get("error") if choices and type(choices) is list and type(choices[0]) is dict else None
+    return dig(body, "choices", 0, "error")
 
 
 def error_in_place_of_answer(body: Any) -> Any:
@@ -60,11 +61,16 @@ def status_fault(reply: Reply) -> Fault:
 
 
 def error_fault(error: Any, reply: Reply, evidence: str = "") -> Fault:
+    """Names an error's cause. `evidence` is shown in place of the error's own words."""
     error = _flattened(error)
-    said = [*map(error.get, ("error", "message", "detail", "msg", "status_msg")), dig(error, "metadata", "raw")]
+    if aws_type := reply.headers.get("x-amzn-errortype"):
+        error = error | {"__type": aws_type.partition(":")[0]}
+    said = [*map(error.get, _MESSAGE_KEYS), dig(error, "metadata", "raw")]
     words = " ".join(part if isinstance(part, str) else show(part) for part in said if part and part is not True)
-    words, inside_200 = words[:EVIDENCE_CHARS], 200 <= reply.status < 300
-    signal = cause_of(error, None if inside_200 else reply.status, words[:_WORDS_READ])
+    words = words[:EVIDENCE_CHARS]
+    inside_200 = 200 <= reply.status < 300
+    should_retry = _SHOULD_RETRY.get(reply.headers.get("x-should-retry", ""))
+    signal = cause_of(error, None if inside_200 else reply.status, words[:_WORDS_READ], should_retry=should_retry)
 
     wait = None
     if signal in (Signal.RATE_LIMIT, Signal.SERVER):
@@ -74,9 +80,8 @@ def error_fault(error: Any, reply: Reply, evidence: str = "") -> Fault:
     head = f"an error inside HTTP {reply.status}" if inside_200 else f"HTTP {reply.status}"
     if wait is not None:
         head += f", retry after {show_duration(wait)}"
-    if reply.headers.get("x-should-retry") == "false":
-        wait = None
-    return Fault(signal, f"{head}: {evidence or words or (show(error) if any(error.values()) else 'no body')}", wait)
+    whole_error = show(error) if any(error.values()) else "no body"
+    return Fault(signal, f"{head}: {evidence or words or whole_error}", None if should_retry is False else wait)
 
 
 def _flattened(error: Any) -> dict[str, Any]:
@@ -84,7 +89,9 @@ def _flattened(error: Any) -> dict[str, Any]:
     if not isinstance(error, dict):
         return {"message": error}
     inner = dig(error, "errors", 0) or dig(error, "detail", "error") or error.get("detail")
-    flat: dict[str, Any] = error | {"detail": None} | inner if isinstance(inner, dict) else error
+    flat: dict[str, Any] = error
+    if isinstance(inner, dict):
+        flat = {**error, "detail": None, **inner}
     try:
         upstream = error_in(parse_envelope(str(dig(flat, "metadata", "raw")).encode()))
     except ValueError:
