@@ -4,7 +4,7 @@ endpoints:
     api: openai-chat
     url: ${OPENAI_BASE_URL:-https://api.openai.com/v1}
     key_env: OPENAI_API_KEY
-    model: gpt-4o-mini
+    model: gpt-5.6-luna
     params: {max_completion_tokens: 200}
 limits:
   timeout: 5s

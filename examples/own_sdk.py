@@ -13,9 +13,9 @@ client = openai.OpenAI(timeout=5, max_retries=0)
 try:
     response = client.chat.completions.create(model=request.model, messages=request.messages, **request.params)
     outcome = seam.accept(request, response)
-except openai.APIStatusError as error:
+except openai.APIError as error:
     outcome = seam.accept(request, error)
-except (openai.APIConnectionError, ValueError) as error:  # the SDK kept no reply to judge
+except ValueError as error:  # the SDK kept no reply to judge
     sys.exit(f"no answer: {error}")
 
 if isinstance(outcome, modelseam.Rejected):

@@ -9,26 +9,26 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["modelseam"]):
-    from modelseam.apis.custom.mock import CustomVoice
-    from modelseam.apis.custom.wire import DEFAULT_REPLY, DEFAULT_REQUEST
-    from modelseam.apis.mock import STATUSES, Asked, Speech
-    from modelseam.apis.mocks import VOICES
-    from modelseam.calling.client import assess
+    from modelseam.apis import API_NAMES, mock_for
+    from modelseam.apis.custom.wire import DEFAULT_REPLY
+    from modelseam.apis.mock import STATUSES
+    from modelseam.calling.attempt import assess
+    from modelseam.contract.built_in import built_in_prompt
     from modelseam.contract.calls import address
     from modelseam.contract.loading import read_contract
     from modelseam.contract.model import Endpoint
     from modelseam.contract.policy import Policy, read_policy
-    from modelseam.contract.prompts import built_in_prompt
     from modelseam.errors import ConfigError
     from modelseam.files.folder import Folder
-    from modelseam.findings import Reply
-    from modelseam.judge import judge_reply
+    from modelseam.findings import Reply, Usage
     from modelseam.judge.error_contract import judge_refusal
+    from modelseam.judge.reply import judge
+    from modelseam.messages import ModelResponse, Text, ToolCall
     from modelseam.redaction import Redactor
     from modelseam.schemas.validator import JsonSchema
+    from modelseam.serving.replies import reply_with
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
-SPEAKERS = VOICES | {"custom": CustomVoice(DEFAULT_REQUEST, DEFAULT_REPLY)}
 SCHEMA = JsonSchema({"type": "object", "required": ["a"], "properties": {"a": {"maximum": 1}}}, "file:///", {}.get)
 PROMPT = built_in_prompt("ping")._replace(schema=SCHEMA, unwrap=True)
 SEED_POLICY = "version: 1\nsignals: {'*': open}\nkeep_raw: 1h\nprobe: {samples: 2, budget: {calls: 3}}\ngate: {}\n"
@@ -47,7 +47,8 @@ def reply_target(stream):
             address(PROMPT._replace(tool=tool), Endpoint("e", api, "", "m", stream=stream, reply=DEFAULT_REPLY), ()),
             status,
         )
-        for api in (VOICES if stream else SPEAKERS)
+        for api in API_NAMES
+        if not (stream and api == "custom")
         for tool in (None, "t")
         for status in ((200,) if stream else (200, 400, 429, 500))
     ]
@@ -55,17 +56,19 @@ def reply_target(stream):
     def run(data):
         call, status = setups[data[0] % len(setups) if data else 0]
         reply = Reply(status, {"retry-after": data[-12:].decode("latin-1")}, data[1:])
-        judged = assess(call, reply, judge_reply(reply, call), Policy(), Redactor()).judged
+        judged = assess(call, reply, judge(call.request, reply, call.expectations), Policy(), Redactor()).judged
         assert judged.valid or judged.findings
         json.dumps([judged.value, judged.model, judged.findings], allow_nan=False, ensure_ascii=False).encode()
         judge_refusal(reply, call.endpoint)
 
     def seeds():
         for number, (call, _) in enumerate(setups):
-            voice, speech = SPEAKERS[call.endpoint.api], Speech('{"a": 0.5}', "m-2027-01-01", call.tool, (1, 2, 3))
-            good = b"".join(voice.say(speech, Asked((), stream=stream, wants_stream_usage=True)).pieces)
-            errors = [voice.error(cause, "try again in 2s")[1] for cause in STATUSES]
-            bad = [good + voice.error_event(each) if stream else json.dumps(each).encode() for each in errors]
+            api, tool = mock_for(call.endpoint.api), call.request.forced_tool
+            part = ToolCall("call_1", tool, {"a": 0.5}) if tool else Text('{"a": 0.5}')
+            response = ModelResponse((part,), "stop", Usage(1, 2, 3), "m-2027-01-01")
+            good = b"".join(reply_with(api, response, call.request).pieces)
+            errors = [api.error(cause, "try again in 2s")[1] for cause in STATUSES]
+            bad = [good + api.error_event(each) if stream else json.dumps(each).encode() for each in errors]
             yield from (bytes([number]) + body for body in (good, *bad))
 
     return run, seeds()

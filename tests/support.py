@@ -12,12 +12,17 @@ import jsonschema_rs
 import pytest
 
 from modelseam.commands.cli import main
+from modelseam.contract.built_in import built_in_prompt
 from modelseam.contract.calls import address
 from modelseam.contract.model import Endpoint, Limits
-from modelseam.contract.prompts import built_in_prompt
-from modelseam.findings import Message, Reply
-from modelseam.judge import judge_reply
+from modelseam.contract.project import find_files, read_project
+from modelseam.contract.selection import Selection
+from modelseam.evidence.golden_format import read_goldens, write_golden
+from modelseam.findings import Reply, Usage
+from modelseam.judge.reply import judge
+from modelseam.messages import text_message
 from modelseam.schemas.validator import JsonSchema
+from modelseam.serving.session import MockSession
 
 ROOT = Path(__file__).resolve().parent.parent
 MODELSEAM = [sys.executable, "-m", "modelseam"]
@@ -60,11 +65,10 @@ def judged(body, *, api="openai-chat", status=200, headers=None, stream=False, s
     endpoint = Endpoint("main", api, "", "demo-1", stream=stream, params=params or {}, reply={"text": "result"})
     compiled = schema and JsonSchema(schema, "file:///", {}.get)
     prompt["limits"] = Limits(**prompt.get("limits", {}))
-    call = address(built_in_prompt("ping")._replace(schema=compiled, **prompt), endpoint, (Message("user", "hi"),))
+    call = address(built_in_prompt("ping")._replace(schema=compiled, **prompt), endpoint, (text_message("user", "hi"),))
     kind = "application/json" if not stream else "application/x-ndjson" if api == "ollama" else "text/event-stream"
-    return judge_reply(
-        Reply(status, {"content-type": kind, **(headers or {})}, as_bytes(body), received_at=1.8e9), call
-    )
+    reply = Reply(status, {"content-type": kind, **(headers or {})}, as_bytes(body), received_at=1.8e9)
+    return judge(call.request, reply, call.expectations)
 
 
 def signals(holder):
@@ -219,10 +223,21 @@ class Repo:
         self.write("modelseam.policy.yml", {"version": 1, **fields})
         return self
 
-    def pin(self, reply=GOOD, name="answer", *options):
-        self.write("reply.txt", reply)
-        ran = self.run("pin", name, "--reply", "reply.txt", *options)
+    def pin(self, reply=GOOD, name="answer", *options, written=False):
+        """Gives a case this reply. Unless `written`, it then counts as recorded, with two tokens."""
+        file = self.write(".reply", reply)
+        ran = self.run("pin", name, "--reply", str(file), *options)
         assert ran.status == 0, ran.out
+        if not written:
+            project = read_project(find_files(None, None, {}))
+            path, golden = read_goldens(project.files.folder, [project.contract.prompts[name]])[name]
+            replies = {
+                key: each._replace(source="recorded", usage=Usage(1, 1, 2)).sealed()
+                if each.source == "written"
+                else each
+                for key, each in golden.replies.items()
+            }
+            write_golden(project.files.folder, path, golden._replace(replies=replies))
         return self
 
     def text(self, *args):
@@ -236,6 +251,11 @@ class Repo:
 
     def everything_written(self):
         return b"".join(file.read_bytes() for file in self.path.rglob("*") if file.is_file())
+
+
+def mock_session():
+    """Of the repository in the working directory."""
+    return MockSession(read_project(find_files(None, None, {})), Selection())
 
 
 def wait_until(condition, seconds=30):

@@ -1,5 +1,5 @@
 # Written by `modelseam record` and `modelseam pin`. Commit it with its prompt.
-version: 1
+version: 2
 files:
   prompt:
     sha256: 94c55585806363e732226b054d530e5b624b66973ce6d83f60788b3c2d5b7e59
@@ -13,7 +13,7 @@ cases:
     main:
       reply: '{"team": "billing", "summary": "The customer was charged twice for March."}'
       source: written
-      model_id: gpt-4o-mini
+      model_id: gpt-5.6-luna
       usage: null
-      recorded_at: '2027-01-02T09:24:56Z'
-      request_sha256: e9e2d5140c07c3ae738bdf90a45065f0942651a7c241c3e991aa5076c24a49c0
+      recorded_at: '2027-01-02T12:58:46Z'
+      request_sha256: 3e4917c3132a971ed6b4dcb1fca6aadf2a4d53f072a9d4dd8e4126c629e88eb0

@@ -9,14 +9,18 @@ if TYPE_CHECKING:
     from modelseam.calling.ledger import Ledger
     from modelseam.errors import ConfigError
     from modelseam.findings import Finding, Usage
-    from modelseam.library.outcomes import Rejected, Request, Result, Status
+    from modelseam.library.outcomes import Rejected, Result, Status, ToolCalls
+    from modelseam.library.request import Request
     from modelseam.library.seam import Seam, load
+    from modelseam.messages import Media, ToolCall
     from modelseam.signals import Signal
 else:
     # Loaded on first use: the command line and the pytest plugin import this package too, and need little of it.
     _HOMES = {
         "calling.ledger": ["Ledger"],
-        "library.outcomes": ["Rejected", "Request", "Result", "Status"],
+        "library.outcomes": ["Rejected", "Result", "Status", "ToolCalls"],
+        "library.request": ["Request"],
+        "messages": ["Media", "ToolCall"],
         "library.seam": ["Seam", "load"],
         "findings": ["Finding", "Usage"],
         "errors": ["ConfigError"],
@@ -38,12 +42,15 @@ __all__ = [
     "ConfigError",
     "Finding",
     "Ledger",
+    "Media",
     "Rejected",
     "Request",
     "Result",
     "Seam",
     "Signal",
     "Status",
+    "ToolCall",
+    "ToolCalls",
     "Usage",
     "__version__",
     "load",

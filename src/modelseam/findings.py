@@ -1,25 +1,29 @@
-"""One call, from the request to the verdict."""
+"""What is measured and found about one call."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from modelseam.signals import Action, Signal
-
-
-class Message(NamedTuple):
-    role: str
-    content: str
 
 
 class Usage(NamedTuple):
     input_tokens: int | None = None
     output_tokens: int | None = None
     total_tokens: int | None = None
+    cached_tokens: int | None = None  # this and the next are among the input tokens
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None  # among the output tokens
+
+    def as_dict(self) -> dict[str, int | None]:
+        """The three main counts, and those of the others that are known."""
+        main = ("input_tokens", "output_tokens", "total_tokens")
+        return {name: count for name, count in self._asdict().items() if name in main or count is not None}
 
 
 class Spent(NamedTuple):
     calls: int = 0
     tokens: int = 0
+    cost: float | None = None  # in US dollars; None unless the cost of every answered call is known
 
 
 class Finding(NamedTuple):
@@ -32,6 +36,8 @@ class Finding(NamedTuple):
     line: int | None = None
     diff: str | None = None
     fix: str | None = None
+    prompt: str | None = None  # this and the next are set where a finding belongs to no one call
+    endpoint: str | None = None
 
     @property
     def fails(self) -> bool:
@@ -48,24 +54,6 @@ class Reply(NamedTuple):
     arrivals: Sequence[tuple[int, float]] = ()  # (bytes so far, milliseconds) after each read
     received_at: float = 0.0
     broken: Finding | None = None
-
-
-class Judgement(NamedTuple):
-    """What the judge made of one reply. `value` means something only when `valid`."""
-
-    findings: tuple[Finding, ...]
-    valid: bool = False
-    value: Any = None
-    text: str | None = None  # the model's own words; None when the provider or the transport failed first
-    model: str | None = None
-    fingerprint: str | None = None
-    usage: Usage | None = None
-    first_token_ms: float | None = None
-    retry_after: float | None = None
-
-    @property
-    def accepted(self) -> bool:
-        return self.valid and not any(finding.fails for finding in self.findings)
 
 
 class Fault(Exception):

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from modelseam.commands.mock_session import Stage
     from modelseam.serving.mock import Mock
+    from modelseam.serving.session import MockSession
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -24,9 +24,9 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         metafunc.parametrize("modelseam_fault", [name for name in fatal if name not in _NOT_FOR_EVERY_TEST])
 
 
-# One needs another port, one waits out the real timeout, and one mends itself.
-_NOT_FOR_EVERY_TEST = ("unreachable", "timeout", "flaky")
-_STAGES = pytest.StashKey[dict[str, "Stage"]]()
+# One needs another port, one waits out the real timeout, one mends itself, and one shows only after many steps.
+_NOT_FOR_EVERY_TEST = ("unreachable", "timeout", "flaky", "endless-tools")
+_SESSIONS = pytest.StashKey[dict[str, "MockSession"]]()
 
 
 @pytest.fixture
@@ -35,27 +35,27 @@ def modelseam_mock(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPat
     from modelseam.reports.report import Report
     from modelseam.reports.text import render_text
 
-    stage = _stage(request)
-    with stage.open() as mock:
-        for name, value in stage.environment(mock.url).items():
+    session = _session(request)
+    with session.open() as mock:
+        for name, value in session.environment(mock.url).items():
             if os.environ.get(name) != value:
                 monkeypatch.setenv(name, value)
         yield mock
-    report = Report("mock", findings=stage.findings(mock, must_be_used=False))
+    report = Report("mock", findings=session.findings(mock, must_be_used=False))
     if report.exit_status:
         pytest.fail(render_text(report), pytrace=False)
 
 
-def _stage(request: pytest.FixtureRequest) -> "Stage":
+def _session(request: pytest.FixtureRequest) -> "MockSession":
     """Reads the configured contract, else the nearest one above the test's file, once."""
-    from modelseam.commands.mock_session import Stage
-    from modelseam.commands.selection import Selection
     from modelseam.contract.project import CONTRACT, find_files, named_file, read_project
+    from modelseam.contract.selection import Selection
+    from modelseam.serving.session import MockSession
 
     configured = request.config.getini("modelseam_contract")
     nearest = next((folder for folder in request.path.parents if named_file(str(folder), CONTRACT)), ".")
     place = str(request.config.rootpath / configured if configured else nearest)
-    stages = request.config.stash.setdefault(_STAGES, {})
-    if place not in stages:
-        stages[place] = Stage(read_project(find_files(place, None, os.environ)), Selection())
-    return stages[place]
+    sessions = request.config.stash.setdefault(_SESSIONS, {})
+    if place not in sessions:
+        sessions[place] = MockSession(read_project(find_files(place, None, os.environ)), Selection())
+    return sessions[place]

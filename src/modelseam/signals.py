@@ -118,7 +118,7 @@ class Signal(StrEnum):
     GARBLED = ("output.garbled", (Action.CLOSED, Trait.OUTPUT),
         "The answer is control tokens, or one token over and over.",
         "Check the server's chat template and quantisation, or use another host for the model.")
-    UNEXPECTED = ("output.unexpected", (Action.OPEN, Trait.OUTPUT),
+    UNEXPECTED = ("output.unexpected", (Action.CLOSED, Trait.OUTPUT),
         "The answer differs from what the case expects.",
         "Mend the prompt, or update the case's `expect`.")
     REPAIRED = ("output.repaired", (Action.OPEN, Trait.OUTPUT),
@@ -140,8 +140,8 @@ class Signal(StrEnum):
         "Shorten the prompt or the answer, or raise `limits.total_tokens`.")
     USAGE_OVER_COST = ("usage.over_cost", FAILS, "The call cost more than allowed.",
         "Shorten the prompt or the answer, or raise `limits.cost`.")
-    MODEL_UNEXPECTED = ("model.unexpected", WARNS, "Another model answered.",
-        "If that is intended, list it under the endpoint's `expect_model`.")
+    MODEL_UNEXPECTED = ("model.unexpected", FAILS, "Another model answered.",
+        "If that is intended, change the endpoint's `model`, or list the new id under `expect_model`.")
     MODEL_RETIRING = ("model.retiring", WARNS, "The provider has named the model's last day.",
         "Try its successor with `modelseam compare --model NAME`, and change before that day.")
     FALLBACK = ("model.fallback", WARNS, "The fallback endpoint answered.",

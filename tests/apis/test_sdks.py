@@ -8,18 +8,15 @@ import ollama
 import openai
 import pytest
 from google import genai
-from support import APIS, GOOD, KEY, SCHEMA, VALUE, VARS, error
+from support import APIS, GOOD, KEY, SCHEMA, VALUE, VARS, error, mock_session
 
 import modelseam
-from modelseam.commands.mock_session import Stage
-from modelseam.commands.selection import Selection
-from modelseam.contract.project import find_files, read_project
 
 SYSTEM, USER = "Be brief.\n", "Answer in JSON.\nQuestion: is 2+2 4?\n"
 TURNS = [{"role": "user", "content": USER}]
 CHAT = [{"role": "system", "content": SYSTEM}, *TURNS]
 FUNCTION = {"name": "report", "parameters": SCHEMA}
-KEY_HEADERS = ("authorization", "x-goog-api-key")
+KEY_HEADERS = ("authorization", "x-goog-api-key", "x-api-key")
 
 
 def with_chat(url, stream, mode):
@@ -146,7 +143,7 @@ def project(repo, api, stream, mode):
 
 def test_the_sdk_reads_the_mock_and_accept_reads_the_sdk(project, api, stream, mode):
     project.pin(GOOD)
-    with Stage(read_project(find_files(None, None, {})), Selection()).open() as mock:
+    with mock_session().open() as mock:
         reply, text, tokens = SDKS[api](mock.url, stream, mode)
     assert (json.loads(text), tokens) == (VALUE, 2)
     seam = modelseam.load()
@@ -169,4 +166,7 @@ def test_our_request_matches_the_sdks(project, server, api, stream, mode):
         SDKS[api](server.url, stream, mode)
     ours, theirs = server.requests
     assert (ours.path, meaningful(ours.body)) == (theirs.path, meaningful(theirs.body))
-    assert [ours.headers.get(name) for name in KEY_HEADERS] == [theirs.headers.get(name) for name in KEY_HEADERS]
+    sent_keys = {name: ours.headers[name] for name in KEY_HEADERS if name in ours.headers}
+    # Anthropic's SDK has moved to a bearer token, which its older API version and AWS do not take.
+    sdk_keys = {name: theirs.headers[name] for name in KEY_HEADERS if name in theirs.headers}
+    assert sent_keys == ({"x-api-key": KEY} if api == "anthropic" else sdk_keys)

@@ -21,7 +21,7 @@ def sha(text):
 
 def test_the_whole_cycle(repo, server, monkeypatch):
     assert repo.contract().run("check").signals == ["pin.missing"]
-    assert repo.run("record").report["spent"] == {"calls": 1, "tokens": 21}
+    assert repo.run("record").report["spent"] == {"calls": 1, "tokens": 21, "cost": None}
     assert repo.run("check").report["results"][0]["value"] == VALUE
 
     repo.write("prompts/answer.txt", PROMPT.replace("}}\n", "}} \n"))
@@ -197,7 +197,10 @@ def test_check_covers_every_api_with_message_files(repo, api, stream):
     }
     repo.contract(main={"api": api, "stream": stream}, prompts={"chat": chat_prompt}).pin().pin('{"x": 1}', "chat")
     ran = repo.run("check")
-    assert ([result["value"] for result in ran.report["results"]], ran.signals) == ([VALUE, {"x": 1}], [])
+    assert ([result["value"] for result in ran.report["results"]], ran.signals) == (
+        [VALUE, {"x": 1}],
+        ["contract.weak"],
+    )
 
 
 def test_a_custom_endpoint_in_its_own_shape(repo, server):
@@ -279,7 +282,7 @@ def test_this_project_pins_its_own_prompts(repo, monkeypatch):
 def test_init_passes_at_once_and_never_overwrites(repo):
     repo.write("modelseam.policy.yml", "version: 1 # mine\n")
     assert repo.text("init").status == 0
-    assert repo.run("check").report["verdict"] == "pass"
+    assert repo.run("check").signals == ["golden.written"]
     before = repo.everything_written()
     again = repo.text("init")
     assert (again.status, "wrote" in again.out, repo.everything_written()) == (0, False, before)
@@ -317,13 +320,13 @@ def test_init_adopts_prompts(repo, server):
         prompts["f.txt"],
         prompts["a.md"],
     }
-    assert repo.run("check").report["verdict"] == "pass"
+    assert repo.run("check").status == 0
     assert "schedule" not in repo.read(".github/workflows/modelseam.yml")
 
 
 def test_a_written_golden_says_nothing_about_which_model_answers(repo):
-    repo.contract(main={"model": "my-deployment", "expect_model": "gpt-4o-*"}).pin()
-    assert repo.run("check").report["verdict"] == "pass"
+    repo.contract(main={"model": "my-deployment", "expect_model": "gpt-4o-*"}).pin(written=True)
+    assert repo.run("check").signals == ["golden.written"]
 
 
 def test_a_renamed_case_keeps_its_reply_until_it_has_a_new_one(repo, server):

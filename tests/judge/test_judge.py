@@ -197,7 +197,7 @@ def test_usage(usage, limit, wanted):
 def test_cached_input_counts():
     usage = {"input_tokens": 1, "cache_read_input_tokens": 45, "output_tokens": 4}
     body = {"content": [{"type": "text", "text": GOOD}], "stop_reason": "end_turn", "usage": usage}
-    assert judged(body, api="anthropic").usage == (46, 4, 50)
+    assert judged(body, api="anthropic").usage[:3] == (46, 4, 50)
 
 
 @pytest.mark.parametrize(("tokens", "wanted"), [(15, []), (16, ["output.truncated"])])

@@ -10,17 +10,22 @@ from hypothesis import strategies as st
 from support import APIS, GOOD, VALUE, delta, judged, signals, sse
 
 import modelseam
-from modelseam.apis.mock import Asked, Speech
-from modelseam.apis.mocks import VOICES
+from modelseam.apis import mock_for
 from modelseam.judge.events import Events
+from modelseam.messages import ModelRequest, ModelResponse, Text, ToolCall
 
 USAGE = {"usage": {"total_tokens": 21}}
 WHOLE = sse(delta(GOOD[:9]), delta(GOOD[9:]), delta(finish="stop", **USAGE), "[DONE]")
 
 
+def good_response(tool):
+    part = ToolCall("call_1", tool, VALUE) if tool else Text(GOOD)
+    return ModelResponse((part,), "stop", modelseam.Usage(12, 9, 21), "demo-1")
+
+
 def stream_of(api, tool=None):
-    asked = Asked((), stream=True, wants_stream_usage=True)
-    return b"".join(VOICES[api].events(Speech(GOOD, "demo-1", tool, (12, 9, 21)), asked))
+    request = ModelRequest("demo-1", (), params={"stream_options": {"include_usage": True}}, stream=True)
+    return b"".join(mock_for(api).events(good_response(tool), request))
 
 
 @pytest.mark.parametrize(
@@ -70,7 +75,8 @@ def test_a_cut_or_failed_stream_is_never_a_value(body, signal):
 def test_no_prefix_of_a_stream_gives_another_value(api, tool):
     body = stream_of(api, tool)
     assert judged(body, api=api, stream=True, tool=tool).value == VALUE
-    ending = body.rindex({"openai-chat": b'"finish_reason": "', "ollama": b'"done": true'}.get(api, b"data: "))
+    endings = {"openai-chat": b'"finish_reason": "', "ollama": b'"done": true', "anthropic": b'"stop_reason": "'}
+    ending = body.rindex(endings.get(api, b"data: "))
     for length in range(0, ending, 7):
         assert not judged(body[:length], api=api, stream=True, tool=tool).valid, body[:length]
 
@@ -84,7 +90,7 @@ def test_no_split_into_reads_changes_the_verdict(repo, server, api, data):
     edges = sorted(data.draw(st.sets(st.integers(1, len(body) - 1), max_size=12)))
 
     def drip(handler):
-        kind = VOICES[api].stream_type
+        kind = mock_for(api).stream_type
         handler.wfile.write(
             f"HTTP/1.1 200 OK\r\ncontent-type: {kind}\r\n".encode()
             + b"transfer-encoding: chunked\r\nconnection: close\r\n\r\n"
@@ -130,7 +136,7 @@ def test_no_bytes_make_the_judge_raise(api, status, body, stream):
 def test_no_damage_to_one_field_makes_the_judge_raise(api, tool, data):
     events = list(Events(stream_of(api, tool)))
     stream = data.draw(st.booleans())
-    parent = document = events if stream else [VOICES[api].whole(Speech(GOOD, "demo-1", tool, (12, 9, 21)))]
+    parent = document = events if stream else [mock_for(api).whole(good_response(tool))]
     while True:
         key = data.draw(st.sampled_from(list(parent) if isinstance(parent, dict) else range(len(parent))))
         if not (parent[key] and isinstance(parent[key], dict | list)) or data.draw(st.integers(0, 4)) == 0:
@@ -201,9 +207,9 @@ def test_a_closing_message_is_not_said_twice():
         [("t", {}), (None, GOOD[:5]), (None, GOOD[5:])],
         [("t", GOOD[:5]), (None, GOOD[5:]), ("t", GOOD)],
         [("t", GOOD[:5]), ("t", GOOD[5:])],
-        [("other", "{}"), ("t", GOOD)],
+        [("t", GOOD), ("t", GOOD)],
     ],
-    ids=["placeholder", "object first", "sent again", "name each time", "no index"],
+    ids=["placeholder", "object first", "sent again", "name each time", "twice, with no index"],
 )
 def test_the_ways_that_servers_stream_a_tool_call(fragments):
     calls = [{"id": str(n), "function": {"name": name, "arguments": text}} for n, (name, text) in enumerate(fragments)]

@@ -37,7 +37,12 @@ def test_cut_off_json_is_repaired_once(repo, server, form):
     server.will(chat('{"answer": "ca'), chat())
     ledger = Ledger()
     result = FORMS[form](modelseam.load(), ledger=ledger)
-    assert (result.value, result.attempt, signals(result), ledger.spent) == (VALUE, 2, ["output.repaired"], (2, 42))
+    assert (result.value, result.attempt, signals(result), ledger.spent) == (
+        VALUE,
+        2,
+        ["output.repaired"],
+        (2, 42, None),
+    )
     _, bad, request = server.requests[1].body["messages"]
     assert bad == {"role": "assistant", "content": '{"answer": "ca'}
     assert "not strict JSON" in request["content"]
@@ -84,7 +89,12 @@ def test_retry_repair_and_fallback_share_one_count(repo, server, serve):
     )
     ledger = Ledger()
     result = ask(ledger=ledger)
-    assert (result.attempt, result.model_id, result.endpoint, ledger.spent) == (4, "endpoint:plain", "plain", (4, 26))
+    assert (result.attempt, result.model_id, result.endpoint, ledger.spent) == (
+        4,
+        "endpoint:plain",
+        "plain",
+        (4, 26, None),
+    )
     assert signals(result) == ["model.fallback"]
     assert spare.requests[0].body == {"prompt": "Answer in JSON.\nQuestion: is 2+2 4?\n", "stream": False}
     assert "authorization" not in spare.requests[0].headers
@@ -114,7 +124,7 @@ def test_the_ledger_is_exact_under_threads(repo, server):
     with ThreadPoolExecutor(16) as pool:
         outcomes = list(pool.map(lambda _: seam.ask("answer", VARS, ledger=ledger), range(200)))
     assert sum(isinstance(outcome, Result) for outcome in outcomes) == len(server.requests) == 150
-    assert ledger.spent == (150, 150 * 21)
+    assert ledger.spent == (150, 150 * 21, None)
 
 
 def test_a_slow_answer_only_warns_and_an_opened_outage_still_rejects(repo, server):

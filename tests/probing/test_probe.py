@@ -21,7 +21,8 @@ def statuses(ran):
     ("replies", "status", "verdict"),
     [
         ([chat()], 0, "pass"),
-        ([chat(model="other")], 0, "warn"),
+        ([chat(tokens=None)], 0, "warn"),
+        ([chat(model="other")], 1, "fail"),
         ([chat("{")], 1, "fail"),
         ([error(500)], 3, "fail"),
         ([error(500), chat("{")], 1, "fail"),

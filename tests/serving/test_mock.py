@@ -11,14 +11,26 @@ import sys
 
 import pytest
 import requests
-from support import APIS, GOOD, KEY, MODELSEAM, PROMPT, ROOT, SCHEMA, VALUE, VARS, posix_only, signals, wait_until
+from support import (
+    APIS,
+    GOOD,
+    KEY,
+    MODELSEAM,
+    PROMPT,
+    ROOT,
+    SCHEMA,
+    VALUE,
+    VARS,
+    mock_session,
+    posix_only,
+    signals,
+    wait_until,
+)
 
 import modelseam
-from modelseam.commands.mock_session import Stage
-from modelseam.commands.selection import Selection
-from modelseam.contract.project import find_files, read_project
 from modelseam.serving.faults import FAULTS
 
+TOOL_FAULTS = ("unknown-tool", "bad-arguments", "one-bad-call", "endless-tools")
 SENT = "Answer in JSON.\nQuestion: is 2+2 4?\n"
 PYTHON_PROGRAM = """
 import openai
@@ -33,7 +45,7 @@ new OpenAI().chat.completions.create({model: "demo-1", messages: [{role: "user",
 
 
 def opened():
-    return Stage(read_project(find_files(None, None, {})), Selection()).open()
+    return mock_session().open()
 
 
 def post(mock, text, **headers):
@@ -48,27 +60,34 @@ def test_every_fault_gives_the_signal_it_claims(repo, api, stream):
     prompts = {"limited": common | limited | {"schema": SCHEMA}, "text": common}
     if api != "custom":
         prompts["tool"] = common | limited | {"schema": SCHEMA, "tool": "report"}
+        prompts["agent"] = common | {"tools": {"report": {"schema": SCHEMA}}}
     repo.contract(
         main={"api": api, "stream": stream} | ({"reply": {"model": "by"}} if api == "custom" else {}), prompts=prompts
     )
-    for name in ("answer", *prompts):
+    for name in {"answer", *prompts} - {"agent", "limited", "text"}:
         repo.pin(GOOD, name)
+    repo.pin(GOOD, "limited", written=True).pin("Four.", "text", written=True)
+    if api != "custom":
+        assert repo.run("pin", "agent", "--call", "report", GOOD).status == 0
     drills = repo.run("drill").report["drills"]
     shown = [each for each in drills if not each["outcome"].startswith("does not apply")]
     wrong = [
         each
         for each in shown
-        if each["signal"] != FAULTS[each["fault"]].signal and (each["fault"], each["prompt"]) != ("flaky", "text")
+        if each["signal"] != FAULTS[each["fault"]].signal
+        and (each["fault"], each["prompt"]) != ("flaky", "text")
+        # Where the golden has token counts, their absence has a name of its own.
+        and (each["signal"], each["prompt"]) not in {("usage.lost", "answer"), ("usage.lost", "tool")}
     ]
     assert wrong == []
     cannot = {"renamed-body-field", "wrong-body-type"} if stream else {"unfinished-stream"}
-    cannot |= {"ollama": {"refused"}, "custom": {"refused", "truncated", "no-tool-call"}}.get(api, set())
+    cannot |= {"ollama": {"refused"}, "custom": {"refused", "truncated", "no-tool-call", *TOOL_FAULTS}}.get(api, set())
     assert FAULTS.keys() - {each["fault"] for each in shown} == cannot
 
 
 def test_every_signal_that_a_server_can_cause_has_a_fault():
     groups = ("transport.", "error.", "body.", "output.", "usage.", "model.")
-    not_the_servers = {"output.unexpected", "output.repaired", "model.fallback"}
+    not_the_servers = {"output.unexpected", "output.repaired", "model.fallback", "model.retiring", "usage.over_cost"}
     assert {s for s in modelseam.Signal if s.startswith(groups)} - {
         fault.signal for fault in FAULTS.values()
     } == not_the_servers
@@ -119,7 +138,7 @@ def test_the_mock_answers_the_librarys_repair(repo, monkeypatch, api):
         mock.fail("flaky")
         monkeypatch.setenv("MODELSEAM_MOCK_URL", mock.url)
         result = modelseam.load().ask("answer", {"question": "another"})
-    assert (result.value, signals(result)) == (VALUE, ["output.repaired"])
+    assert (result.value, signals(result)) == (VALUE, ["mock.answered", "output.repaired"])
 
 
 @pytest.mark.parametrize("language", ["python", "node"])

@@ -1,77 +1,47 @@
-"""How the mock speaks an API. None of this comes from the dialects, so the two cannot share a bug."""
+"""How the mock replies on an API. None of this comes from the wire formats, so the two cannot share a bug."""
 
 import json
-from collections.abc import Iterator
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
 
-from modelseam.findings import Message
-from modelseam.serving.server import Outgoing
+from modelseam.findings import Usage
+from modelseam.messages import ModelRequest, ModelResponse, Text, ToolCall
 
 Json = dict[str, Any]
-
 CREATED = 1_700_000_000
+STATUSES = {"bad_request": 400, "auth": 401, "quota": 402, "model_not_found": 404, "rate_limit": 429, "server": 500}
 _MOST_FRAGMENTS, _SHORTEST_FRAGMENT = 8, 12
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
-class Asked(NamedTuple):
-    messages: tuple[Message, ...]
-    model: Any = None
-    stream: bool = False
-    tools: tuple[Any, ...] = ()
-    forced_tool: Any = None
-    flat: bool = False  # the messages came as one text, with no roles
-    wants_stream_usage: bool = False
+class MockApi:
+    """Writes replies whose parts are texts and tool calls, and whose `finish` is a key of `endings`."""
 
-
-class Speech(NamedTuple):
-    """What to say, in no API's terms."""
-
-    text: str
-    model: str
-    tool: str | None = None
-    counts: tuple[Any, Any, Any] | None = None  # input, output and total tokens
-    ending: str = "stop"  # stop | length | refusal
-
-
-class Voice:
-    path_ending = ""
     stream_type = "text/event-stream"
-    answer_key = ""
-    endings: ClassVar[dict[str, str]]  # this API's word for each ending that it has
+    answer_key = ""  # the top-level key that holds the answer
+    names_model = True
+    endings: ClassVar[dict[str, str]]  # this API's word for each that it has, out of stop, length and refusal
 
-    def serves(self, path: str) -> bool:
-        return path.endswith(self.path_ending)
+    def configured(self, reply: Mapping[str, str]) -> "MockApi":
+        """For an API whose shape the contract gives, in an endpoint's `reply`."""
+        return self
 
-    def read(self, body: Json, path: str) -> Asked:
-        """Raises LookupError, TypeError or AttributeError for a malformed request."""
+    def whole(self, response: ModelResponse) -> Any:
         raise NotImplementedError
 
-    def whole(self, speech: Speech) -> Any:
-        raise NotImplementedError
-
-    def events(self, speech: Speech, asked: Asked) -> Iterator[bytes]:
+    def events(self, response: ModelResponse, request: ModelRequest) -> Iterator[bytes]:
+        """The stream's pieces. Without its last piece, a stream must be unfinished."""
         raise NotImplementedError
 
     def error(self, cause: str, message: str) -> tuple[int, Json]:
-        """`cause` is a key of STATUSES."""
+        """The status and the body. `cause` is a key of STATUSES."""
         raise NotImplementedError
+
+    def error_headers(self, cause: str) -> dict[str, str]:
+        return {}
 
     def error_event(self, body: Json) -> bytes:
         return sse(body)
-
-    def say(self, speech: Speech, asked: Asked) -> Outgoing:
-        if asked.stream:
-            return Outgoing(200, self.stream_type, list(self.events(speech, asked)), streamed=True)
-        return Outgoing(pieces=[encoded(self.whole(speech))])
-
-    def refuse(self, cause: str, message: str) -> Outgoing:
-        status, body = self.error(cause, message)
-        return Outgoing(status, pieces=[encoded(body)])
-
-
-STATUSES = {"bad_request": 400, "auth": 401, "quota": 402, "model_not_found": 404, "rate_limit": 429, "server": 500}
-
-_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def encoded(value: Any) -> bytes:
@@ -79,45 +49,29 @@ def encoded(value: Any) -> bytes:
 
 
 def sse(data: Json, *, named: bool = False) -> bytes:
-    return (f"event: {data['type']}\n".encode() if named else b"") + b"data: " + encoded(data) + b"\n\n"
+    name = f"event: {data['type']}\n".encode() if named else b""
+    return name + b"data: " + encoded(data) + b"\n\n"
 
 
 def fragments(text: str) -> list[str]:
-    size = max(_SHORTEST_FRAGMENT, -(-len(text) // _MOST_FRAGMENTS))
+    size = max(_SHORTEST_FRAGMENT, len(text) // _MOST_FRAGMENTS + 1)
     return [text[start : start + size] for start in range(0, len(text), size)]
 
 
-def content_text(content: Any) -> str:
-    """A message's content, given as a string or as a list of parts."""
-    return content if isinstance(content, str) else "".join(part.get("text") or "" for part in content or ())
+def spoken_parts(response: ModelResponse) -> list[Text | ToolCall]:
+    return [part for part in response.parts if isinstance(part, Text | ToolCall)]
 
 
-def chat_messages(messages: Any) -> tuple[Message, ...]:
-    return tuple(Message(str(message["role"]), content_text(message.get("content"))) for message in messages)
-
-
-def system_first(system: Any, turns: tuple[Message, ...]) -> tuple[Message, ...]:
-    return (Message("system", content_text(system)), *turns) if system else turns
-
-
-def named_counts(speech: Speech, *names: str) -> Json | None:
-    if speech.counts is None:
+def named_counts(usage: Usage | None, inputs: str, outputs: str, total: str) -> Json | None:
+    if usage is None:
         return None
-    return {name: count for name, count in zip(names, speech.counts, strict=False) if count is not None}
+    counts = {inputs: usage.input_tokens, outputs: usage.output_tokens, total: usage.total_tokens}
+    return {name: count for name, count in counts.items() if count is not None}
 
 
-def split_counts(speech: Speech) -> Speech:
-    """For APIs that give no total: makes the two parts add up to it."""
-    if speech.counts is None or speech.counts[2] is None:
-        return speech
-    _, outputs, total = speech.counts
-    outputs = min(outputs or 0, total)
-    return speech._replace(counts=(total - outputs, outputs, None))
-
-
-def tool_arguments(text: str) -> Any:
-    """For APIs that send arguments as a value. Text that is not JSON stays text."""
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
+def counts_without_total(usage: Usage | None, inputs: str, outputs: str) -> Json | None:
+    """For APIs that give no total: makes the two counts add up to it."""
+    if usage is None or usage.total_tokens is None:
+        return named_counts(usage, inputs, outputs, "")
+    output_tokens = min(usage.output_tokens or 0, usage.total_tokens)
+    return {inputs: usage.total_tokens - output_tokens, outputs: output_tokens}

@@ -1,62 +1,38 @@
-"""What every API's dialect provides, and the tools that they share."""
+"""What every API's wire format provides."""
 
-import json
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
-from modelseam.contract.model import Call, Endpoint
-from modelseam.findings import Fault, Message
-from modelseam.jsondata import show, type_name
-from modelseam.signals import Signal
-
-Json = dict[str, Any]
-T = TypeVar("T", dict[str, Any], list[Any], str)
+from modelseam.apis.fields import Json
+from modelseam.findings import Usage
+from modelseam.jsondata import merge
+from modelseam.messages import SYSTEM_ROLES, Media, Message, ModelRequest, ModelResponse, Opaque, Part, Text, ToolCall
 
 
-class Conflict(NamedTuple):
-    """Stands for a key that a body gave twice with different values. It is a fault only if we need that key."""
+class Wire:
+    """Turns requests and replies from our types into one API's JSON, and back. It does no I/O."""
 
-    key: str
-
-
-class Answer:
-    """What a dialect has read so far. Filled in place, so that tokens are counted even when reading fails."""
-
-    text = ""
-    finish: Any = None
-    refusal: str | None = None
-    model: Any = None
-    fingerprint: Any = None
-    first_token_ms: float | None = None  # only of a stream
-    # Token counts as sent; the judge validates them.
-    usage: Any = None
-    input_counts: tuple[Any, ...] = ()
-    output_counts: tuple[Any, ...] = ()
-    total_count: Any = None
-
-    def __init__(self) -> None:
-        self.tool_calls: list[tuple[Any, Any]] = []  # (name, arguments as text or as a value)
-
-    def count(self, usage: Any, inputs: Iterable[str], outputs: Iterable[str], total: str = "total_tokens") -> None:
-        self.usage = usage
-        if isinstance(usage, dict):
-            self.input_counts = tuple(map(usage.get, inputs))
-            self.output_counts = tuple(map(usage.get, outputs))
-            self.total_count = usage.get(total)
-
-
-class Dialect:
+    name: str
     path = ""  # what the API's SDK adds to its base URL
     stream_type = "text/event-stream"
     headers: Mapping[str, str] = {}
     input_key = "messages"
     event_key = "type"  # what every ordinary stream event has
-    takes_schemas = True
+    takes_schemas = True  # and tools
+    keeps_order_of_parts = True  # false where a message has one text, and its images apart
     hides_truncation = False  # servers are known to report a cut answer as complete
     ends_with_done = False  # `[DONE]` alone shows that a stream finished
 
-    def path_for(self, endpoint: Endpoint, base_path: str) -> str:
+    def configured(self, request: Mapping[str, Any] | None, reply: Mapping[str, str]) -> "Wire":
+        """For an API whose shape the contract gives, in an endpoint's `request` and `reply`."""
+        return self
+
+    def path_for(self, base_path: str, model: str | None, stream: bool) -> str:
         return base_path.rstrip("/") + self.path
+
+    def serves(self, path: str) -> bool:
+        """Whether a request to this path is one of this API's."""
+        return path.endswith(self.path)
 
     def doubled_path(self, base_path: str) -> str | None:
         """The end of a configured URL that we would add a second time."""
@@ -67,17 +43,50 @@ class Dialect:
     def key_headers(self, key: str) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"}
 
-    def encode(self, call: Call) -> Json:
-        raise NotImplementedError
+    def carries_media(self, media: Media) -> bool:
+        return True
 
-    def malformed(self, call: Call) -> Json:
-        """A request with no input at all, which any API should refuse."""
-        return {key: value for key, value in self.encode(call).items() if key != self.input_key}
-
-    def output_limit(self, params: Mapping[str, Any]) -> Any:
+    def cannot_carry(self, request: ModelRequest) -> str | None:
+        """Names what in a request this API has no place for. Another API's reasoning is simply left out."""
+        for message in request.messages:
+            for part in message.parts:
+                if isinstance(part, Media) and not self.carries_media(part):
+                    return f"{part.media_type} by URL" if part.url else part.media_type
+                if isinstance(part, Opaque) and part.api != self.name and message.role != "assistant":
+                    return f"a part of the type {part.data.get('type', 'unknown')}"
         return None
 
-    def decode(self, body: Json, answer: Answer, endpoint: Endpoint) -> None:
+    def body(self, request: ModelRequest) -> Json:
+        """All that is sent: the request, with its params merged in."""
+        body = self.write_request(request)
+        return merge(body, request.params, null_removes=True) if request.params else body
+
+    def malformed(self, request: ModelRequest) -> Json:
+        """A request with no input at all, which any API should refuse."""
+        return {key: value for key, value in self.body(request).items() if key != self.input_key}
+
+    def write_request(self, request: ModelRequest) -> Json:
+        """The body, without the request's params."""
+        raise NotImplementedError
+
+    def read_request(self, body: Json, path: str) -> ModelRequest:
+        """What a program sent. Raises ValueError, LookupError, TypeError or AttributeError if it is malformed."""
+        raise NotImplementedError
+
+    def output_limit(self, params: Mapping[str, Any]) -> Any:
+        """The most output tokens that these params allow."""
+        return None
+
+    def read_usage(self, body: Json) -> Usage | None:
+        """Raises Fault for a count that is not one. It is read apart, since a broken reply is paid for too."""
+        raise NotImplementedError
+
+    def read_summary(self, body: Json) -> ModelResponse:
+        """A reply without its parts and usage: the model, and why it stopped. This never raises."""
+        raise NotImplementedError
+
+    def read_parts(self, body: Json) -> Iterable[Part]:
+        """What the model said. Raises Fault if it is not where the API puts it."""
         raise NotImplementedError
 
     def assemble(self, events: Iterable[Json], params: Mapping[str, Any]) -> tuple[Json, bool]:
@@ -87,65 +96,37 @@ class Dialect:
     def has_token(self, event: Json) -> bool:
         raise NotImplementedError
 
+    def extra(self, fields: Mapping[str, Any], *understood: str) -> Opaque | None:
+        """Keeps the fields of a part that we have no place for."""
+        rest = other_fields(fields, *understood)
+        return Opaque(self.name, rest) if rest else None
 
-def optional(value: Any, kind: type[T], path: str) -> T:
-    """A field that may be absent or null, which reads as empty."""
-    if isinstance(value, kind):
-        return value
-    if value is None:
-        return kind()
-    if isinstance(value, Conflict):
-        raise Fault(Signal.BODY_NOT_JSON, f"the key {show(value.key)} is given twice, with different values")
-    raise Fault(Signal.BODY_WRONG_TYPE, f"{path} is {type_name(value)}, not {type_name(kind())}: {show(value)}")
+    def extra_of(self, part: Text | Media | ToolCall) -> Json:
+        """The fields that `extra` kept, if they are this API's."""
+        return part.extra.data if part.extra and part.extra.api == self.name else {}
 
-
-def required(parent: Json, key: str, kind: type[T], prefix: str = "") -> T:
-    if parent.get(key) is None:
-        raise missing(prefix + key, parent)
-    return optional(parent[key], kind, prefix + key)
+    def own_parts(self, message: Message) -> list[Part]:
+        """A message's parts, without what only another API understands."""
+        return [part for part in message.parts if not isinstance(part, Opaque) or part.api == self.name]
 
 
-def objects(value: Any, path: str) -> list[Json]:
-    return [optional(item, dict, f"an item of {path}") for item in optional(value, list, path)]
+def other_fields(fields: Mapping[str, Any], *understood: str) -> Json:
+    """The fields that are not named, and that say something."""
+    return {key: value for key, value in fields.items() if key not in understood and value not in (None, [], {})}
 
 
-def missing(path: str, parent: Any) -> Fault:
-    return Fault(Signal.BODY_MISSING_FIELD, f"no {path} in {show(parent)}")
-
-
-def slot(event: Json, key: str = "index") -> int:
-    """Which block, item or call a stream event belongs to."""
-    index = event.get(key)
-    return index if type(index) is int else 0
-
-
-def latest(usage: Any, update: Any) -> Any:
-    """Stream usage is never a delta: each field keeps its newest value."""
-    if isinstance(usage, dict) and isinstance(update, dict):
-        return usage | {key: value for key, value in update.items() if value or key not in usage}
-    return usage if update is None else update
-
-
-def split_system(messages: Iterable[Message]) -> tuple[str, list[Message]]:
+def split_system(messages: Sequence[Message]) -> tuple[str, list[Message]]:
     """For APIs that take the system text apart from the turns."""
-    turns = [message for message in messages if message.role not in ("system", "developer")]
-    return "\n\n".join(message.content for message in messages if message.role in ("system", "developer")), turns
+    turns = [message for message in messages if message.role not in SYSTEM_ROLES]
+    return "\n\n".join(message.text for message in messages if message.role in SYSTEM_ROLES), turns
 
 
-def as_dicts(messages: Iterable[Message]) -> list[dict[str, str]]:
-    return [{"role": role, "content": content} for role, content in messages]
-
-
-def arguments_text(arguments: Any) -> str:
-    """Tool arguments as text, so that one strict parser judges them however they came."""
-
-    def refuse_conflicts(value: Any) -> None:
-        if isinstance(value, Conflict):
-            raise Fault(Signal.NOT_JSON, f"the tool arguments have a duplicate key: {show(value.key)}")
-        for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-            refuse_conflicts(item)
-
-    if arguments is None or isinstance(arguments, str):
-        return arguments or ""
-    refuse_conflicts(arguments)
-    return json.dumps(arguments, ensure_ascii=False)
+def with_results_joined(messages: Iterable[Message]) -> list[Message]:
+    """For APIs that want the results of parallel tool calls in one message."""
+    joined: list[Message] = []
+    for message in messages:
+        if message.role == "tool" and joined and joined[-1].role == "tool":
+            joined[-1] = Message("tool", joined[-1].parts + message.parts)
+        else:
+            joined.append(message)
+    return joined

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-from modelseam.calling.conversation import Conversation
+from modelseam.calling.attempts import Done
 from modelseam.calling.transport.deadline import Cancel
 from modelseam.contract.model import Endpoint
 from modelseam.signals import Signal
@@ -18,7 +18,7 @@ MOST_CALLS_AT_ONCE = 64
 Progress = Callable[[int, int], None]  # (done, total)
 
 
-class Lane:
+class EndpointQueue:
     """One endpoint's queue of jobs."""
 
     def __init__(self, endpoint: Endpoint, cancel: Cancel) -> None:
@@ -35,26 +35,26 @@ class Lane:
                 self._next_start = start + 60 / self.endpoint.requests_per_minute
             self._cancel.sleep(max(0.0, start - time.monotonic()))
 
-    def learn_from(self, conversation: Conversation) -> None:
+    def learn_from(self, done: Done) -> None:
         """With no credit or no valid key, every further call would fail the same way."""
-        for finding in conversation.findings:
+        for finding in done.findings:
             if finding.signal in (Signal.QUOTA, Signal.AUTH):
                 self.halted_by = finding.signal
 
     @property
-    def note(self) -> list[str]:
+    def notes(self) -> list[str]:
         return [f'no more calls went to "{self.endpoint.name}" after {self.halted_by}'] if self.halted_by else []
 
 
-def run_lanes(lanes: Sequence[Lane], cancel: Cancel, progress: Progress) -> None:
+def run_queues(queues: Sequence[EndpointQueue], cancel: Cancel, progress: Progress) -> None:
     """On Ctrl-C it cancels the calls in flight and returns, so that what was done can be reported."""
-    total, done = sum(len(lane.jobs) for lane in lanes), 0
+    total, done = sum(len(queue.jobs) for queue in queues), 0
     # Every endpoint gets its first seat before any gets a second.
-    widths = [min(lane.endpoint.concurrency, len(lane.jobs)) for lane in lanes]
+    widths = [min(queue.endpoint.concurrency, len(queue.jobs)) for queue in queues]
     seats = deque(
-        lane
+        queue
         for seat in range(max(widths, default=0))
-        for lane, width in zip(lanes, widths, strict=True)
+        for queue, width in zip(queues, widths, strict=True)
         if seat < width
     )
     errors: list[BaseException] = []
@@ -65,9 +65,9 @@ def run_lanes(lanes: Sequence[Lane], cancel: Cancel, progress: Progress) -> None
     def work(ended: threading.Event) -> None:
         nonlocal done
         try:
-            for lane in _drained(seats):
-                for job in _drained(lane.jobs):
-                    if not cancel.cancelled and not lane.halted_by:
+            for queue in _drained(seats):
+                for job in _drained(queue.jobs):
+                    if not cancel.cancelled and not queue.halted_by:
                         job()
                     with lock:
                         done += 1
@@ -81,7 +81,7 @@ def run_lanes(lanes: Sequence[Lane], cancel: Cancel, progress: Progress) -> None
     started = []
     try:
         for ended in finished:
-            threading.Thread(target=work, args=[ended], name="modelseam-lane", daemon=True).start()
+            threading.Thread(target=work, args=[ended], name="modelseam-calls", daemon=True).start()
             started.append(ended)
         for ended in started:
             while not ended.wait(0.2):  # Windows cannot interrupt an endless wait

@@ -5,8 +5,8 @@ import re
 from typing import Any, NamedTuple
 
 from modelseam.contract.calls import sha256
-from modelseam.contract.model import PromptFile
-from modelseam.contract.prompts import read_templates
+from modelseam.contract.model import Prompt, PromptFile
+from modelseam.contract.prompt_files import read_templates
 from modelseam.errors import ConfigError
 from modelseam.evidence.golden_format import GOLDEN_ENDINGS
 from modelseam.files.folder import Folder, is_readme
@@ -60,7 +60,8 @@ def _describe(file: PromptFile) -> tuple[dict[str, Any], str | None]:
     suspected = [kind for kind, sign in _SIGNS.items() if re.search(sign, file.text)]
     for kind in suspected:
         try:
-            names = sorted({name for _, template in read_templates(file, "user", kind) for name in template.required})
+            prompt = Prompt("", (), {}, "", tuple(read_templates(file, "user", kind)))
+            names = sorted({name for template in prompt.text_templates for name in template.required})
         except ConfigError:
             continue
         cases = (

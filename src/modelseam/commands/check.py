@@ -1,121 +1,106 @@
 """`check`: the files, the pins, and each golden replayed through the real client and the mock."""
 
-import posixpath
-from collections.abc import Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Iterator, Sequence
 
+from modelseam.apis.fields import json_or_text
+from modelseam.calling.attempts import Rules
 from modelseam.calling.client import Client
-from modelseam.commands.selection import Selection, at, located, sample_of
-from modelseam.contract.model import Call, Contract, Limits
+from modelseam.calling.driver import Driver
+from modelseam.calling.ledger import Ledger
+from modelseam.commands.options import project_command
+from modelseam.contract.calls import Call
+from modelseam.contract.model import Contract, Limits, Prompt
 from modelseam.contract.policy import decide
 from modelseam.contract.project import Project
-from modelseam.evidence.golden import Golden
-from modelseam.evidence.golden_format import GOLDEN_ENDINGS, read_goldens
+from modelseam.contract.selection import Selection, at, located
+from modelseam.evidence.golden import Pinned
 from modelseam.evidence.pins import check_pins
-from modelseam.files.folder import is_readme
+from modelseam.evidence.strays import stray_files
 from modelseam.findings import Finding
+from modelseam.probing.samples import sample_of
 from modelseam.reports.report import Report, Sample
 from modelseam.schemas.weakness import accepted_damage, misspellings
-from modelseam.serving.matching import Pinned
 from modelseam.serving.mock import Mock
+from modelseam.serving.session import MockSession
 from modelseam.signals import Signal
 
-Goldens = Mapping[str, tuple[str, Golden | None]]
-_MOST_NAMES_IN_A_FIX = 5
+
+@project_command("check", live=False, takes_program=True)
+def command(project: Project, selection: Selection, program: list[str]) -> Report:
+    """Enforce the pins and replay the goldens, offline. With a command, also run that under the mock."""
+    session = MockSession(project, selection)
+    checked = check(session, selection)
+    if not program:
+        return checked
+    if checked.exit_status:
+        return checked._replace(notes=["the check failed, so the command was not run"])
+    from modelseam.commands.mock import run_under_mock  # a check with no command must start fast
+
+    ran = run_under_mock(session, program)
+    findings = list(dict.fromkeys([*checked.findings, *ran.findings]))
+    return checked._replace(findings=findings, notes=ran.notes, command_status=ran.command_status)
 
 
-def check(project: Project, selection: Selection) -> Report:
-    contract = project.contract
-    calls = selection.golden_calls(contract)
-    goldens = read_goldens(project.files.folder, (contract.prompts[name] for name in calls))
-    findings, current = pin_findings(project, calls, goldens)
-    if selection.is_everything:
-        findings += _strays(project, goldens)
+def check(session: MockSession, selection: Selection) -> Report:
+    project = session.project
+    findings, current = check_pins(project, session.calls, session.goldens)
+    if not selection.prompt_names:
+        findings += stray_files(project)
     results = _replayed(project, current) if current else []
-    findings += _weaknesses(contract, list(calls), results)
+    findings += _weaknesses(project.contract, list(session.calls), results)
     return Report("check", results, decide(findings, project.policy))
-
-
-def pin_findings(
-    project: Project, calls: Mapping[str, Sequence[Call]], goldens: Goldens
-) -> tuple[list[Finding], list[Pinned]]:
-    """What is wrong with the pins, each with the command that mends it; and the goldens that are current."""
-    faults: dict[str, list[Finding]] = {}
-    current: list[Pinned] = []
-    for name, (path, golden) in goldens.items():
-        checked = check_pins(project.contract, project.contract.prompts[name], calls[name], golden, path)
-        current += map(Pinned._make, checked.current)
-        if checked.findings:
-            faults[name] = checked.findings
-    fix = project.files.command("record", *(faults if len(faults) <= _MOST_NAMES_IN_A_FIX else ()))
-    return [finding._replace(fix=fix) for found in faults.values() for finding in found], current
 
 
 def untimed(call: Call) -> Call:
     """How long the mock takes on a busy runner says nothing about the endpoint."""
-    limits = call.prompt.limits
-    if limits[:3] == Limits()[:3]:
-        return call
-    limits = limits._replace(timeout=Limits().timeout, latency=None, first_token=None)
-    return call._replace(prompt=call.prompt._replace(limits=limits))
+    limits = call.prompt.limits._replace(timeout=Limits().timeout, latency=None, first_token=None)
+    return call if limits == call.prompt.limits else call._replace(prompt=call.prompt._replace(limits=limits))
 
 
 def _replayed(project: Project, current: Sequence[Pinned]) -> list[Sample]:
     results = []
     with Mock(project.contract, current) as mock:
-        client = Client(project.contract, project.policy, mock_url=lambda: mock.url)
-        for call, _ in current:
-            attempt = client.send(untimed(call))
-            findings = attempt.judged.findings
+        driver = Driver(Client(project, mock_url=lambda: mock.url), Ledger())
+        for call, golden in current:
+            done = driver.run(untimed(call), Rules(project.policy))
+            findings = located(done.findings, project.contract, call)
             if findings:
                 fix = project.files.command("record", call.prompt.name)
-                findings = tuple(
-                    f._replace(fix=fix) if f.fails else f for f in located(findings, project.contract, call)
-                )
-            results.append(sample_of(attempt, findings))
-        client.close()
+                findings = tuple(finding._replace(fix=fix) if finding.fails else finding for finding in findings)
+            results.append(sample_of(done.attempts[-1], findings)._replace(evidence=golden and golden.source))
+        driver.client.close()
     return results
-
-
-def _strays(project: Project, goldens: Goldens) -> Iterator[Finding]:
-    """Files that nothing uses."""
-    folder, ignore = project.files.folder, project.contract.ignore
-    in_prompts = list(folder.walk("prompts"))
-    homes = {posixpath.dirname(path) or "." for path, _ in goldens.values()}
-    elsewhere = [home for home in sorted(homes) if not f"{home}/".startswith(("prompts/", "../"))]
-    beside = [path for home in elsewhere for path in folder.walk(home, deep=False) if path.endswith(GOLDEN_ENDINGS)]
-    for path in in_prompts + beside:
-        if folder.was_read(path) or is_readme(path) or any(_ignores(glob, path) for glob in ignore):
-            continue
-        if path.endswith(GOLDEN_ENDINGS):
-            yield Finding(Signal.GOLDEN_ORPHAN, "no prompt has this golden", file=path, line=1)
-        else:
-            yield Finding(Signal.PROMPT_UNLISTED, "no prompt uses this file, so nothing pins it", file=path, line=1)
-
-
-def _ignores(glob: str, path: str) -> bool:
-    """As in .gitignore: `*` stays inside one folder, `**` does not, and a folder takes all that is in it."""
-    patterns = glob.removeprefix("./").rstrip("/").split("/")
-    names = path.split("/")
-    reached = set(range(len(names))) if len(patterns) == 1 else {0}
-    for pattern in patterns:
-        if pattern == "**":
-            reached = set(range(min(reached, default=len(names) + 1), len(names) + 1))
-        else:
-            reached = {index + 1 for index in reached if index < len(names) and fnmatchcase(names[index], pattern)}
-    return bool(reached)
 
 
 def _weaknesses(contract: Contract, names: Sequence[str], results: Sequence[Sample]) -> Iterator[Finding]:
     values: dict[str, list[object]] = {name: [] for name in names}
     for sample in results:
-        if sample.accepted:
+        if sample.accepted and not _ends_at_a_tool_call(contract.prompts[sample.prompt], sample):
             values[sample.prompt].append(sample.value)
-    for name, goldens in values.items():
-        if (schema := contract.prompts[name].schema) is None:
-            continue
-        # A misspelt keyword is the root cause of the damage that it lets through.
-        found = list(misspellings(schema)) or [each for value in goldens for each in accepted_damage(schema, value)]
-        for weakness in {weakness.path: weakness for weakness in reversed(found)}.values():
-            finding = Finding(Signal.CONTRACT_WEAK, f'prompt "{name}": {weakness.message}')
-            yield at(finding, contract, ("prompts", name, "schema", *weakness.path))
+    for name, answers in values.items():
+        prompt = contract.prompts[name]
+        for path, message in _prompt_weaknesses(prompt, answers).items():
+            yield at(Finding(Signal.CONTRACT_WEAK, f'prompt "{name}": {message}'), contract, ("prompts", name, *path))
+
+
+def _ends_at_a_tool_call(prompt: Prompt, sample: Sample) -> bool:
+    calls = sample.value if prompt.tools and isinstance(sample.value, list) else []
+    return any(isinstance(call, dict) and call.keys() == {"name", "arguments"} for call in calls)
+
+
+def _prompt_weaknesses(prompt: Prompt, answers: Sequence[object]) -> dict[tuple[str | int, ...], str]:
+    """What to say, by its place in the prompt's entry."""
+    found: dict[tuple[str | int, ...], str] = {}
+    for name, offered in prompt.tools.items():
+        for weakness in misspellings(offered.schema) if offered.schema else ():
+            found.setdefault(("tools", name, "schema", *weakness.path), weakness.message)
+    if prompt.schema is None:
+        values = [json_or_text(answer) if isinstance(answer, str) else answer for answer in answers]
+        if any(isinstance(value, dict | list) and value for value in values):
+            found[()] = "its golden is JSON, but it has no `schema`, so any reply would pass; add one"
+        return found
+    # A misspelt keyword is the root cause of the damage that it lets through.
+    weaknesses = list(misspellings(prompt.schema))
+    for weakness in weaknesses or [each for answer in answers for each in accepted_damage(prompt.schema, answer)]:
+        found.setdefault(("schema", *weakness.path), weakness.message)
+    return found

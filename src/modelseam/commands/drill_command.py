@@ -11,10 +11,9 @@ from typing import IO, NamedTuple
 
 from modelseam.bounds import MESSAGE_CHARS, MIB
 from modelseam.calling.scheduler import Progress
-from modelseam.commands.mock_session import Stage
-from modelseam.commands.selection import Selection
 from modelseam.contract.policy import decide
 from modelseam.contract.project import Project
+from modelseam.contract.selection import Selection
 from modelseam.durations import show_duration
 from modelseam.errors import ConfigError
 from modelseam.findings import Finding
@@ -24,6 +23,8 @@ from modelseam.serving.faults import MockFault
 from modelseam.serving.good_reply import MARKER
 from modelseam.serving.mock import Mock
 from modelseam.serving.processes import running
+from modelseam.serving.server import refusing_url
+from modelseam.serving.session import MockSession
 from modelseam.signals import Signal
 
 # How Python, Node, Go, the JVM, Rust, Ruby, PHP and .NET report what nobody caught. A Python traceback that
@@ -54,10 +55,10 @@ def drill_command(
     patience: float,
     progress: Progress,
 ) -> Report:
-    stage = Stage(project, selection)
-    with stage.open() as mock:
-        healthy = _run(command, stage, mock, mock.url, patience * 6, None)
-    findings = stage.findings(mock, must_be_used=True)
+    session = MockSession(project, selection)
+    with session.open() as mock:
+        healthy = _run(command, session, mock, mock.url, patience * 6, None)
+    findings = session.findings(mock, must_be_used=True)
     if healthy.status != 0 or not mock.calls or any(finding.fails for finding in findings):
         said = [f"it said: {_last_words(healthy.stderr)}"] if healthy.stderr.strip() else []
         notes = ["the command must first succeed against good replies, so no drill was run", *said]
@@ -75,7 +76,7 @@ def drill_command(
         for done, fault in enumerate(faults):
             progress(done, len(faults))
             wait = longest_limit.get(fault.signal, 0.0)
-            outcome, convictions = _try_fault(command, stage, fault, allowed, most_calls, wait)
+            outcome, convictions = _try_fault(command, session, fault, allowed, most_calls, wait)
             drills.append(Drill(None, None, fault.name, fault.signal, outcome))
             found += convictions
         progress(len(faults), len(faults))
@@ -87,17 +88,17 @@ def drill_command(
 
 
 def _try_fault(
-    command: Sequence[str], stage: Stage, fault: MockFault, allowed: float, most_calls: int, wait: float
+    command: Sequence[str], session: MockSession, fault: MockFault, allowed: float, most_calls: int, wait: float
 ) -> tuple[str, list[Finding]]:
     """`wait` is the contract's own limit that this fault has to outlast."""
     too_long = wait > _LONGEST_SILENCE
     if too_long and fault.signal is Signal.SLOW:
         return f"not tried: the limit is over {show_duration(_LONGEST_SILENCE)}", []
-    with stage.open(faults=[fault.name]) as mock:
+    with session.open(faults=[fault.name]) as mock:
         mock.longest_stall = _TOKEN_SILENCE if too_long else wait + 1
-        url = mock.unreachable_url if fault.signal is Signal.UNREACHABLE else mock.url
+        url = refusing_url() if fault.signal is Signal.UNREACHABLE else mock.url
         run = _run(
-            command, stage, mock, url, allowed + (0 if too_long else wait * most_calls / _STORM_FACTOR), most_calls
+            command, session, mock, url, allowed + (0 if too_long else wait * most_calls / _STORM_FACTOR), most_calls
         )
     if mock.calls and not any(call.fault for call in mock.calls):
         return f"does not apply: {mock.not_applied}", []
@@ -111,8 +112,10 @@ def _try_fault(
     return outcome + shortened * too_long, []
 
 
-def _run(command: Sequence[str], stage: Stage, mock: Mock, url: str, seconds: float, most_calls: int | None) -> _Run:
-    environment = stage.environment(url) | {"MODELSEAM_STORE": "off"}  # a stale answer would hide the fault
+def _run(
+    command: Sequence[str], session: MockSession, mock: Mock, url: str, seconds: float, most_calls: int | None
+) -> _Run:
+    environment = session.environment(url) | {"MODELSEAM_STORE": "off"}  # a stale answer would hide the fault
     started = time.monotonic()
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
 

@@ -6,30 +6,42 @@ from collections.abc import Iterator, Sequence
 
 from modelseam.calling.scheduler import Progress
 from modelseam.commands.check import check
-from modelseam.commands.probe import planned_calls, probe, with_ping
-from modelseam.commands.selection import Selection, at
-from modelseam.contract.calls import request_sha
-from modelseam.contract.model import Call
+from modelseam.commands.options import project_command
+from modelseam.commands.progress import progress_bar
+from modelseam.commands.stores import store_of
+from modelseam.contract.calls import Call, request_sha
 from modelseam.contract.policy import GateRules, decide
 from modelseam.contract.project import Project
+from modelseam.contract.selection import Selection, at
 from modelseam.durations import show_duration
 from modelseam.findings import Finding
 from modelseam.history.store import Store, StoreError
+from modelseam.probing.plan import planned_calls, with_ping
+from modelseam.probing.probe import probe
 from modelseam.probing.sampling import demand_live_evidence
 from modelseam.reports.report import Report
+from modelseam.serving.session import MockSession
 from modelseam.signals import Signal
+
+
+@project_command("gate", live=True)
+def command(project: Project, selection: Selection) -> Report:
+    """Decide a release: check, a fresh probe, then the history."""
+    with store_of(project) as store, progress_bar() as progress:
+        return gate(project, selection, store, progress)
 
 
 def gate(project: Project, selection: Selection, store: Store | None, progress: Progress) -> Report:
     contract = with_ping(project.contract)
-    named = [call for call in planned_calls(contract, selection) if call.endpoint.name in call.prompt.endpoints]
+    calls = planned_calls(project, selection)
+    named = [call for call in calls if call.endpoint.name in call.prompt.endpoints]
     # A fallback has no goldens, so with only that chosen the prompts are checked on their own endpoints.
     to_check = selection if named else Selection(selection.prompt_names)
-    checked = check(project, to_check) if project.contract.prompts else Report("check")
+    checked = check(MockSession(project, to_check), to_check) if project.contract.prompts else Report("check")
     if checked.exit_status:
         return checked._replace(command="gate", notes=["the check failed, so no live call was made"])
 
-    report = probe(project, selection, store, progress, source="gate")
+    report = probe(project, calls, store, progress, source="gate")
     findings = [*checked.findings, *report.findings]
     if project.policy.gate and not report.interrupted:
         problems = _history_problems(project.policy.gate, store, named)

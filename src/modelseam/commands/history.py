@@ -3,17 +3,20 @@
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
-from modelseam.commands.selection import Selection
-from modelseam.contract.model import Contract
+import click
+
+from modelseam.commands.options import chosen_format, duration, project_command
+from modelseam.commands.stores import store_to_read
+from modelseam.contract.model import Contract, Known
 from modelseam.contract.project import Project
+from modelseam.contract.selection import Selection
 from modelseam.durations import show_duration
-from modelseam.errors import ConfigError
+from modelseam.evidence.golden_format import read_goldens
+from modelseam.evidence.known import with_known_answers
 from modelseam.history.rows import Tally
-from modelseam.history.store import Store, StoreError
-from modelseam.judge.models import is_expected
+from modelseam.judge.reply import is_expected_model
 from modelseam.reports.escape import for_log, safe_json
 from modelseam.reports.layout import Table, milliseconds
 from modelseam.reports.markdown import table_blocks
@@ -23,22 +26,17 @@ from modelseam.reports.text import table_lines
 _MOST_REJECTED = 5
 
 
-@contextmanager
-def reading(store: Store | None) -> Iterator[Store]:
-    if store is None:
-        raise ConfigError("the store is off; unset MODELSEAM_STORE, or point it at a store")
-    try:
-        yield store
-    except StoreError as error:
-        raise ConfigError(str(error)) from None
+@project_command("history", live=False, formats=("text", "json", "markdown"))
+@click.option("--since", "window", default="24h", callback=duration, metavar="DURATION", show_default=True)
+def command(project: Project, selection: Selection, window: float) -> str:
+    """Show which models answered, and how each prompt fared."""
+    output_format = chosen_format()
 
-
-def history(project: Project, selection: Selection, store: Store | None, window: float, output_format: str) -> str:
     def chosen(prompt: str, endpoint: str) -> bool:
         return prompt in (selection.prompt_names or [prompt]) and selection.takes(endpoint)
 
     since = time.time() - window
-    with reading(store) as opened:
+    with store_to_read(project) as opened:
         tallies = [tally for tally in opened.tallies(since) if chosen(tally.prompt, tally.endpoint)]
         rejected = [each for each in opened.latest_rejected(since, 100) if chosen(each[1].prompt, each[1].endpoint)]
     # A name that is in neither the store nor the contract is a typo.
@@ -50,7 +48,7 @@ def history(project: Project, selection: Selection, store: Store | None, window:
     summary = {
         "version": 1,
         "since": show_duration(window),
-        "models": _models(project.contract, tallies),
+        "models": _models(project, tallies),
         "prompts": [_prompt(name, group) for name, group in sorted(by_prompt.items())],
         "rejected": [
             {"id": row_id, "prompt": row.prompt, "endpoint": row.endpoint, "signal": row.signals.partition(" ")[0]}
@@ -66,20 +64,24 @@ def history(project: Project, selection: Selection, store: Store | None, window:
     return for_log("\n\n".join([f"The last {show_duration(window)}:", *blocks]) + "\n")
 
 
-def _models(contract: Contract, tallies: Sequence[Tally]) -> list[dict[str, Any]]:
+def _models(project: Project, tallies: Sequence[Tally]) -> list[dict[str, Any]]:
+    goldens = read_goldens(project.files.folder, project.contract.prompts.values())
+    contract = with_known_answers(project.contract, goldens)
     counts: Counter[str] = Counter()
     for tally in tallies:
         counts[tally.model_id] += tally.attempts
-    unexpected = {
-        model
-        for model, name in {(tally.model_id, tally.endpoint) for tally in tallies}
-        if (endpoint := contract.endpoints.get(name))
-        and model != endpoint.model_id()
-        and not is_expected(model, endpoint)
-    }
+    unexpected = {tally.model_id for tally in tallies if _is_unexpected(contract, tally)}
     return [
         {"model_id": model, "count": count, "unexpected": model in unexpected} for model, count in counts.most_common()
     ]
+
+
+def _is_unexpected(contract: Contract, tally: Tally) -> bool:
+    endpoint, prompt = contract.endpoints.get(tally.endpoint), contract.prompts.get(tally.prompt)
+    if endpoint is None or tally.model_id == endpoint.model_id():
+        return False
+    known = prompt.known.get(endpoint.name, Known()) if prompt else Known()
+    return not is_expected_model(tally.model_id, endpoint.model, endpoint.expect_model, known)
 
 
 def _prompt(name: str, tallies: Sequence[Tally]) -> dict[str, Any]:

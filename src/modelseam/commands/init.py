@@ -2,18 +2,23 @@
 
 import os
 import posixpath
+import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+import click
+
+from modelseam.apis import API_NAMES
 from modelseam.calling.transport.routes import is_loopback
 from modelseam.commands.adopt import adopt
 from modelseam.commands.init_workflow import workflow_text
+from modelseam.commands.options import file_options
 from modelseam.commands.pin import pin_reply
-from modelseam.commands.selection import Selection
-from modelseam.contract.endpoints import VARIABLE, read_endpoints
+from modelseam.contract.endpoints import VARIABLE, note_missing_models, read_endpoints
 from modelseam.contract.model import Contract
 from modelseam.contract.project import CONTRACT, POLICY, Project, find_files, named_file, read_project
+from modelseam.contract.selection import Selection
 from modelseam.errors import ConfigError
 from modelseam.files.document import Document
 from modelseam.files.folder import Folder, repository_root
@@ -21,6 +26,9 @@ from modelseam.files.paths import relative_path
 from modelseam.files.validation import validate
 from modelseam.files.yaml_writer import write_yaml
 from modelseam.release import MAJOR_TAG, REPOSITORY
+from modelseam.reports.escape import for_log
+from modelseam.reports.report import Report
+from modelseam.reports.text import render_text
 
 _WORKFLOW = ".github/workflows/modelseam.yml"
 _SAMPLE_ENDPOINT = {
@@ -52,8 +60,6 @@ _SAMPLE_REPLY = '{"answer": "yes", "confidence": 0.99}'
 _POLICY = """\
 # What to do when the contract does not hold: closed fails, open warns.
 version: 1
-signals:
-  model.unexpected: open
 probe:
   samples: 1                  # live calls for each case, each night
   budget: {calls: 500}
@@ -68,6 +74,22 @@ class Options(NamedTuple):
     url: str | None = None
     model: str | None = None
     key_env: str | None = None
+
+
+@click.command("init", params=file_options())
+@click.option("--api", type=click.Choice(API_NAMES))
+@click.option("--url", help="The endpoint's base URL.")
+@click.option("--model", help="The model to ask for.")
+@click.option("--key-env", metavar="NAME", help="The environment variable that holds the key.")
+@click.option("--action", metavar="OWNER/REPO@REF", help="Where the workflow finds modelseam.")
+def command(**options: str | None) -> None:
+    """Write a contract, a policy and a workflow. Adopts your prompts, and overwrites nothing."""
+    try:
+        for line in init(Options(**options)):
+            print(for_log(line))
+    except ConfigError as error:
+        sys.stderr.write(render_text(Report("init", errors=error.mistakes)))
+        sys.exit(2)
 
 
 def init(options: Options) -> Iterator[str]:
@@ -131,7 +153,8 @@ def _endpoint(options: Options) -> dict[str, Any]:
     endpoint = ({"api": "openai-chat"} if "url" in given else _SAMPLE_ENDPOINT) | given
     # Checked before anything is written, since a wrong option may be the key itself.
     document = Document("options", write_yaml({"version": 1, "endpoints": {"main": endpoint}}))
-    read_endpoints(document, validate(document, "contract"))
+    spoiled = validate(document, "contract")
+    note_missing_models(document, spoiled, read_endpoints(document, spoiled).values())
     if document.mistakes:
         raise ConfigError(*(f"the options make no valid endpoint: {each.message}" for each in document.mistakes))
     return endpoint

@@ -6,16 +6,60 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from modelseam.commands.check import check
-from modelseam.commands.mock_session import Stage
-from modelseam.commands.selection import Selection
+import click
+
+from modelseam.commands.options import project_command
 from modelseam.contract.project import Project
+from modelseam.contract.selection import Selection
 from modelseam.errors import some_of
 from modelseam.github.context import in_actions
+from modelseam.reports.layout import Table
 from modelseam.reports.report import Report
+from modelseam.reports.text import table_lines
+from modelseam.serving.faults import FAULTS
 from modelseam.serving.mock import Mock
 from modelseam.serving.processes import running
+from modelseam.serving.server import refusing_url
+from modelseam.serving.session import MockSession
 from modelseam.signals import Signal
+
+
+def _list_faults(ctx: click.Context, param: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        rows = [(fault.name, fault.signal, fault.about) for fault in FAULTS.values()]
+        print(*table_lines(Table(("Fault", "Signal", "What comes back"), rows, 0)), sep="\n")
+        ctx.exit()
+
+
+@project_command("mock", live=False, takes_program=True)
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: a free one.")
+@click.option("--fault", "faults", multiple=True, metavar="NAME", help="Several make a sequence, whose last repeats.")
+@click.option(
+    "--list-faults", is_flag=True, is_eager=True, expose_value=False, callback=_list_faults, help="Show them."
+)
+def command(project: Project, selection: Selection, port: int, faults: tuple[str, ...], program: list[str]) -> Report:
+    """Serve the goldens on every API, until Ctrl-C or for one command."""
+    session = MockSession(project, selection)
+    return run_under_mock(session, program, port, faults) if program else _serve(session, port, faults)
+
+
+def run_under_mock(session: MockSession, program: Sequence[str], port: int = 0, faults: Sequence[str] = ()) -> Report:
+    with session.open(port, faults) as mock:
+        is_unreachable = list(faults) in (["unreachable"], [Signal.UNREACHABLE])
+        environment = session.environment(refusing_url() if is_unreachable else mock.url)
+        # Standard output belongs to the report, so the command writes to standard error.
+        with _workflow_commands_paused(), running(program, environment, None, 2, 2) as process:
+            status = process.wait()
+    findings = session.findings(mock, must_be_used=not is_unreachable)
+    return Report("mock", findings=findings, notes=_served_note(mock), command_status=status)
+
+
+def _serve(session: MockSession, port: int, faults: Sequence[str]) -> Report:
+    with session.open(port, faults) as mock, suppress(KeyboardInterrupt):
+        print(f"The mock is at {mock.url} (OpenAI SDKs add /v1). Ctrl-C stops it.", file=sys.stderr, flush=True)
+        while True:
+            time.sleep(3600)
+    return Report("mock", findings=session.findings(mock, must_be_used=False), notes=_served_note(mock))
 
 
 def _served_note(mock: Mock) -> list[str]:
@@ -23,39 +67,6 @@ def _served_note(mock: Mock) -> list[str]:
     names = f" for {some_of(prompts, 10)}" if prompts else ""
     skipped = [f"a fault did not apply, so a good reply was sent: {mock.not_applied}"] if mock.not_applied else []
     return [f"requests to the mock: {len(mock.calls):,}{names}", *skipped]
-
-
-def run_under_mock(
-    project: Project, selection: Selection, command: Sequence[str], port: int, faults: Sequence[str]
-) -> Report:
-    stage = Stage(project, selection)
-    with stage.open(port, faults) as mock:
-        is_unreachable = list(faults) in (["unreachable"], [Signal.UNREACHABLE])
-        environment = stage.environment(mock.unreachable_url if is_unreachable else mock.url)
-        # Standard output belongs to the report, so the command writes to standard error.
-        with _workflow_commands_paused(), running(command, environment, None, 2, 2) as process:
-            status = process.wait()
-    findings = stage.findings(mock, must_be_used=not is_unreachable)
-    return Report("mock", findings=findings, notes=_served_note(mock), command_status=status)
-
-
-def check_then_run(project: Project, selection: Selection, command: Sequence[str]) -> Report:
-    """One report for both, as the action's `command` input needs."""
-    checked = check(project, selection)
-    if checked.exit_status:
-        return checked._replace(notes=["the check failed, so the command was not run"])
-    ran = run_under_mock(project, selection, command, 0, ())
-    findings = list(dict.fromkeys([*checked.findings, *ran.findings]))
-    return checked._replace(findings=findings, notes=ran.notes, command_status=ran.command_status)
-
-
-def serve(project: Project, selection: Selection, port: int, faults: Sequence[str]) -> Report:
-    stage = Stage(project, selection)
-    with stage.open(port, faults) as mock, suppress(KeyboardInterrupt):
-        print(f"The mock is at {mock.url} (OpenAI SDKs add /v1). Ctrl-C stops it.", file=sys.stderr, flush=True)
-        while True:
-            time.sleep(3600)
-    return Report("mock", findings=stage.findings(mock, must_be_used=False), notes=_served_note(mock))
 
 
 @contextmanager

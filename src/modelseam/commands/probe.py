@@ -1,168 +1,18 @@
 """`probe`: each case on each endpoint and fallback, live."""
 
-import os
-from collections.abc import Sequence
-from functools import partial
-
-from modelseam.calling.client import Client
-from modelseam.calling.conversation import Conversation, Rules, converse
-from modelseam.calling.ledger import Ledger
-from modelseam.calling.scheduler import Lane, Progress, run_lanes
-from modelseam.calling.transport.deadline import Cancel
-from modelseam.commands.selection import Selection, at, located, sample_of, skipped
-from modelseam.contract.calls import address
-from modelseam.contract.model import Call, Contract
-from modelseam.contract.policy import decide, with_action
+from modelseam.commands.options import project_command
+from modelseam.commands.progress import progress_bar
+from modelseam.commands.stores import store_of
 from modelseam.contract.project import Project
-from modelseam.contract.prompts import built_in_prompt
-from modelseam.errors import ConfigError, Mistake
-from modelseam.findings import Finding
-from modelseam.github.context import may_keep_content
-from modelseam.history.attempt_log import Keeping, Recorder
-from modelseam.history.store import Store
-from modelseam.judge.error_contract import judge_refusal
-from modelseam.probing.sampling import is_chance, tolerate
-from modelseam.probing.trend import History
-from modelseam.reports.report import Report, Sample
-from modelseam.reports.stats import by_prompt_and_endpoint, summarize
-from modelseam.signals import Action, Signal
+from modelseam.contract.selection import Selection
+from modelseam.probing.plan import planned_calls
+from modelseam.probing.probe import probe
+from modelseam.reports.report import Report
 
 
-def with_ping(contract: Contract) -> Contract:
-    """A contract with no prompts is probed with the built-in one."""
-    if contract.prompts:
-        return contract
-    return contract._replace(prompts={"ping": built_in_prompt("ping", tuple(contract.endpoints), contract.limits)})
-
-
-def planned_calls(contract: Contract, selection: Selection) -> list[Call]:
-    calls = []
-    for prompt in selection.prompts(contract):
-        endpoints = {each.name: each for name in prompt.endpoints for each in contract.with_fallbacks(name)}
-        chosen = [endpoint for name, endpoint in endpoints.items() if selection.takes(name)]
-        calls += [address(prompt, endpoint, case.messages, case) for case in prompt.cases for endpoint in chosen]
-    if not calls:
-        raise selection.nothing_to_do(contract)
-    return calls
-
-
-def probe(
-    project: Project, selection: Selection, store: Store | None, progress: Progress, source: str = "probe"
-) -> Report:
-    calls = planned_calls(with_ping(project.contract), selection)
-    run = _Probe(project, calls)
-    history = History(store, project, source, os.urandom(8).hex())
-    keeping = Keeping(store, project.policy, source, history.run_id, may_keep_content()) if store else None
-    samples = run.take_samples(keeping, progress)
-    findings = run.try_error_contracts(samples)
-    run.client.close()
-
-    samples = tolerate(samples, project.policy.probe.min_pass_rate)
-    report = Report(
-        source,
-        samples,
-        findings,
-        spent=run.ledger.spent,
-        notes=[note for lane in run.lanes.values() for note in lane.note],
-        stats=[summarize(group) for group in by_prompt_and_endpoint(samples).values()],
-        interrupted=run.cancel.cancelled,
-    )
-    return report if report.interrupted else history.compared(report, calls)
-
-
-class _Probe:
-    def __init__(self, project: Project, calls: Sequence[Call]) -> None:
-        self._contract, self._policy, self._rules = project.contract, project.policy, project.policy.probe
-        self._calls = calls
-        self.cancel = Cancel()
-        self.ledger = Ledger(self._rules.budget_calls, self._rules.budget_tokens)
-        self.lanes = {call.endpoint.name: Lane(call.endpoint, self.cancel) for call in calls}
-        self.client = Client(project.contract, project.policy)
-
-        malformed = sum(lane.endpoint.error_format != "skip" for lane in self.lanes.values())
-        if (planned := len(calls) * self._rules.samples + malformed) > self._rules.budget_calls:
-            plan = f"{len(calls):,} cases times {self._rules.samples:,} samples, and {malformed} for the error contract"
-            message = f"the plan needs {planned:,} calls ({plan}), but the budget is {self._rules.budget_calls:,}"
-            advice = "raise `probe.budget.calls` in the policy, or narrow the run. Nothing was sent"
-            raise ConfigError(Mistake(f"{message}; {advice}", project.files.policy))
-        self.client.prepare(lane.endpoint for lane in self.lanes.values())
-
-    def take_samples(self, keeping: Keeping | None, progress: Progress) -> list[Sample]:
-        each = self._rules.samples
-        samples = [skipped(call) for call in self._calls for _ in range(each)]
-
-        def job(index: int, call: Call) -> None:
-            samples[index] = self._sample(call, keeping and Recorder(keeping, call, self.cancel))
-
-        # Every case gets its first sample before any gets a second, in case the budget runs out.
-        for turn in range(each):
-            for number, call in enumerate(self._calls):
-                self.lanes[call.endpoint.name].jobs.append(partial(job, number * each + turn, call))
-        run_lanes(list(self.lanes.values()), self.cancel, progress)
-        return samples
-
-    def _sample(self, call: Call, recorder: Recorder | None) -> Sample:
-        lane = self.lanes[call.endpoint.name]
-        on_attempt = recorder.record if recorder else None
-        rules = Rules(
-            self.ledger, self._rules.repair, cancel=self.cancel, before_call=lane.wait_for_turn, on_attempt=on_attempt
-        )
-
-        def once() -> Conversation:
-            conversation = converse(self.client, call, rules)
-            lane.learn_from(conversation)
-            return conversation
-
-        first = last = once()
-        findings = first.findings
-        for repeat in range(1, self._rules.confirm + 1):
-            if last.accepted or lane.halted_by or self.cancel.cancelled or not _is_worth_repeating(last):
-                break
-            again = once()
-            if not again.attempts:  # the budget is spent
-                findings += again.findings
-                break
-            # An outage on the repeat does not undo a broken contract.
-            if not again.findings or not again.findings[0].signal.is_outage or findings[0].signal.is_outage:
-                last, findings = again, again.findings
-            if again.accepted:
-                fault = first.findings[0]
-                message = f"passed on repeat {repeat}, after {fault.signal}: {fault.message}"
-                findings += decide([Finding(Signal.PROBE_FLAKY, message)], self._policy)
-
-        if not last.attempts or (self.cancel.cancelled and last.attempts[-1].reply.broken):
-            return skipped(call, () if self.cancel.cancelled else located(findings, self._contract, call))
-        if not last.accepted and recorder and recorder.stale_answer(findings[0]):
-            findings = (*with_action(findings[:1], Action.STALE), *findings[1:])
-        return sample_of(last.attempts[-1], located(findings, self._contract, call))
-
-    def try_error_contracts(self, samples: Sequence[Sample]) -> tuple[Finding, ...]:
-        """An endpoint that is down would tell nothing about how it refuses."""
-        up = {s.endpoint for s in samples if s.accepted or (s.findings and not s.findings[0].signal.is_outage)}
-        found: dict[str, Finding | None] = {}
-
-        def job(call: Call, lane: Lane) -> None:
-            lane.wait_for_turn()
-            if refusal := self.ledger.take_call():
-                message = f'the error contract of "{call.endpoint.name}" was not tried; {refusal}'
-                found[call.endpoint.name] = Finding(Signal.BUDGET_EXHAUSTED, message)
-                return
-            target = self.client.target(call.endpoint)
-            reply = self.client.post(call, target, malformed=True, cancel=self.cancel)
-            usage = self.client.judge(call, reply, target).judged.usage
-            self.ledger.add_tokens((usage and usage.total_tokens) or 0)
-            found[call.endpoint.name] = None if self.cancel.cancelled else judge_refusal(reply, call.endpoint)
-
-        for name, call in {call.endpoint.name: call for call in self._calls}.items():
-            if name in up and call.endpoint.error_format != "skip":
-                self.lanes[name].jobs.append(partial(job, call, self.lanes[name]))
-        run_lanes(list(self.lanes.values()), self.cancel, lambda done, total: None)
-        placed = [
-            at(f, self._contract, ("endpoints", name, "error_format")) for name in self.lanes if (f := found.get(name))
-        ]
-        return decide(placed, self._policy)
-
-
-def _is_worth_repeating(conversation: Conversation) -> bool:
-    """A slow reply is chance too, though no pass rate tolerates it."""
-    return bool(conversation.attempts) and is_chance([f for f in conversation.findings if f.signal is not Signal.SLOW])
+@project_command("probe", live=True)
+def command(project: Project, selection: Selection) -> Report:
+    """Call each endpoint with each case, and name what it does wrong."""
+    calls = planned_calls(project, selection)
+    with store_of(project) as store, progress_bar() as progress:
+        return probe(project, calls, store, progress)

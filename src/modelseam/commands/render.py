@@ -1,20 +1,39 @@
 """`render`: a prompt as it would be sent."""
 
-from modelseam.apis.wire import as_dicts
-from modelseam.commands.pin import calls_of_case
-from modelseam.commands.selection import Selection
-from modelseam.contract.calls import case_name, request_sha
+import click
+
+from modelseam.commands.options import chosen_format, project_command
+from modelseam.contract.calls import pinned_form, request_sha
 from modelseam.contract.project import Project
+from modelseam.contract.selection import Selection, calls_of_case
+from modelseam.messages import Media, Part, Text, ToolCall, ToolResult
 from modelseam.reports.escape import for_log, safe_json
 
 
-def render(project: Project, name: str, case: str | None, output_format: str) -> str:
+@project_command("render", live=False, formats=("text", "json"), selects=False)
+@click.argument("name")
+@click.option("--case", help="Default: the first.")
+def command(project: Project, name: str, case: str | None) -> str:
+    """Print a prompt's messages and its prompt_sha."""
     calls = Selection([name]).golden_calls(project.contract)[name]
-    calls = calls_of_case(calls, case or case_name(calls[0]))
-    call = calls[0]
-    heading = {"prompt": name, "case": case_name(call), "prompt_sha": call.prompt.sha}
-    if output_format == "json":
-        hashes = {each.endpoint.name: request_sha(each) for each in calls}
-        return safe_json(heading | {"request_sha256": hashes, "messages": as_dicts(call.messages)}, indent=2) + "\n"
-    blocks = [f"--- {role} ---\n{content.removesuffix(chr(10))}\n" for role, content in call.messages]
-    return for_log("".join(f"{key}: {value}\n" for key, value in heading.items()) + "".join(blocks))
+    calls = calls_of_case(calls, case or calls[0].case_name)
+    messages = calls[0].request.messages
+    heading = {"prompt": name, "case": calls[0].case_name, "prompt_sha": calls[0].prompt.sha}
+    if chosen_format() == "json":
+        hashes = {call.endpoint.name: request_sha(call) for call in calls}
+        document = heading | {"request_sha256": hashes, "messages": [pinned_form(message) for message in messages]}
+        return safe_json(document, indent=2) + "\n"
+    lines = [f"{key}: {value}" for key, value in heading.items()]
+    for message in messages:
+        lines += [f"--- {message.role} ---", *map(_shown, message.parts)]
+    return for_log("\n".join(lines) + "\n")
+
+
+def _shown(part: Part) -> str:
+    if isinstance(part, Text):
+        return part.text.removesuffix("\n")
+    if isinstance(part, Media):
+        return f"<{part.media_type}, sha256 {part.sha256[:12]}>"
+    if isinstance(part, ToolCall):
+        return f"{part.name}({part.arguments_text})"
+    return part.content if isinstance(part, ToolResult) else safe_json(part.data)

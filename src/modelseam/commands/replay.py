@@ -1,40 +1,55 @@
 """`replay`: a kept raw reply, judged under today's contract."""
 
-from modelseam.calling.client import assess
-from modelseam.commands.history import reading
-from modelseam.commands.probe import with_ping
-from modelseam.commands.selection import Selection, located, sample_of
+import click
+
+from modelseam.calling.attempt import assess
+from modelseam.commands.options import project_command
+from modelseam.commands.stores import store_to_read
 from modelseam.contract.calls import address
+from modelseam.contract.policy import with_any_model
 from modelseam.contract.project import Project
+from modelseam.contract.selection import Selection, located
 from modelseam.durations import show_duration
 from modelseam.errors import ConfigError
-from modelseam.history.store import Store
-from modelseam.judge import judge_reply
+from modelseam.evidence.golden_format import read_goldens
+from modelseam.evidence.known import with_known_answers
+from modelseam.judge.reply import judge
+from modelseam.probing.plan import with_ping
+from modelseam.probing.samples import sample_of
 from modelseam.redaction import Redactor
 from modelseam.reports.report import Report
 
 
-def replay(project: Project, store: Store | None, row_id: int) -> Report:
-    with reading(store) as opened:
-        found = opened.result(row_id)
+@project_command("replay", live=False, selects=False)
+@click.argument("row_id", metavar="ID", type=click.IntRange(1, 2**63 - 1))
+def command(project: Project, row_id: int) -> Report:
+    """Judge a kept raw reply again, under today's contract."""
+    with store_to_read(project) as store:
+        found = store.result(row_id)
     if found is None:
         raise ConfigError(f"the store has no result {row_id}; `modelseam history` lists recent ones")
     row, kept = found
     if kept is None:
         keep = show_duration(project.policy.keep_raw)
         raise ConfigError(f"result {row_id} has no raw reply: none was kept, or it is older than `keep_raw` ({keep})")
-    contract = with_ping(project.contract)
+
+    goldens = read_goldens(project.files.folder, project.contract.prompts.values())
+    contract, policy = with_ping(with_known_answers(project.contract, goldens)), project.policy
     (prompt,) = Selection([row.prompt], [row.endpoint]).prompts(contract)
     endpoint = contract.endpoints[row.endpoint]._replace(api=kept.api, stream=kept.stream)
     if kept.api == "custom" and not endpoint.reply:
         raise ConfigError(f'result {row_id} came from a custom endpoint, which "{endpoint.name}" no longer is')
     if row.source not in ("probe", "gate"):  # the library never rejects an answer for being slow
         prompt = prompt._replace(limits=prompt.limits._replace(latency=None, first_token=None))
-    call = address(prompt, endpoint, (), next((case for case in prompt.cases if case.name == row.case_name), None))
+        policy = with_any_model(policy)
+    case = next((case for case in prompt.cases if case.name == row.case_name), None)
+    call = address(prompt, endpoint, (), case)._replace(step=row.step)
     arrivals = [(len(kept.reply.body), row.first_token_ms or 0.0)]
     reply = kept.reply._replace(latency_ms=row.latency_ms or 0.0, arrivals=arrivals, received_at=row.created_at)
-    attempt = assess(call, reply, judge_reply(reply, call), project.policy, Redactor())._replace(number=row.attempt)
-    sample = sample_of(attempt, located(attempt.judged.findings, contract, call))
-    then = f"at the time it was {row.status}{f' ({row.signals})' if row.signals else ''}"
-    notes = [then, *["the prompt has changed since"] * (row.prompt_sha != prompt.sha)]
+    attempt = assess(call, reply, judge(call.request, reply, call.expectations), policy, Redactor())
+    sample = sample_of(attempt._replace(number=row.attempt), located(attempt.judged.findings, contract, call))
+
+    notes = [f"at the time it was {row.status} ({row.signals})" if row.signals else f"at the time it was {row.status}"]
+    if row.prompt_sha != prompt.sha:
+        notes.append("the prompt has changed since")
     return Report("replay", [sample._replace(case=row.case_name, prompt_sha=row.prompt_sha)], notes=notes)

@@ -1,74 +1,127 @@
-"""From a prompt and its vars to the request that is sent, and the hashes that pin them."""
+"""A prompt addressed to an endpoint: what is sent, what must come back, and the hashes that pin it."""
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
-from modelseam.apis import DIALECTS
-from modelseam.apis.wire import as_dicts
-from modelseam.contract.model import Call, Case, Contract, Endpoint, Prompt, PromptFile
-from modelseam.errors import ConfigError, closest
-from modelseam.findings import Message
+from modelseam.apis.chat_messages import write_turn
+from modelseam.apis.wire import Wire
+from modelseam.contract.model import Case, Contract, Endpoint, Known, Limits, OfferedTool, Prompt, PromptFile
+from modelseam.errors import ConfigError
 from modelseam.jsondata import compact, merge
+from modelseam.messages import Media, Message, ModelRequest, Text, Tool
+from modelseam.schemas.validator import JsonSchema
 
 _AS_JSON_ESCAPE = "backslashreplace"  # for half a surrogate pair in a var, which UTF-8 cannot hold
 _canonical = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode
+_NOTHING_KNOWN = Known()
+
+# Turns a valid value into the caller's own type. It raises Fault where that type's validators object.
+Convert = Callable[[Any], Any]
 
 
-def sha256(text: str) -> str:
-    return hashlib.sha256(text.encode(errors=_AS_JSON_ESCAPE)).hexdigest()
+class Expectations(NamedTuple):
+    """All that the judge holds a reply to."""
+
+    wire: Wire
+    limits: Limits = Limits()
+    schema: JsonSchema | None = None
+    wants_json: bool = False
+    unwrap: bool = False
+    answer_tool: str | None = None
+    tools: Mapping[str, OfferedTool] = {}
+    step: int = 0
+    case: Case | None = None
+    expect_model: tuple[str, ...] = ()
+    known: Known = _NOTHING_KNOWN
+    any_part_answers: bool = False
+    convert: Convert | None = None
 
 
-def prompt_sha(files: Mapping[str, PromptFile]) -> str:
-    digests = [file.sha256 for file in files.values()]
-    return digests[0] if len(digests) == 1 else sha256("\n".join(digests))
+class RecordedRequest(NamedTuple):
+    """A program's own request, to be sent again exactly as it was."""
+
+    path: str  # below the endpoint's URL, with any query
+    headers: Mapping[str, str]
+    body: bytes
+    sha256: str
 
 
-def request_sha(call: Call) -> str:
-    """Goldens hold this hash, so its form never changes. docs/contract.md spells it out."""
-    form = {
-        "api": call.endpoint.api,
-        "messages": as_dicts(call.messages),
-        "model": call.endpoint.model,
-        "params": call.params,
-        "request": call.endpoint.request,
-        "schema": call.sent_schema,
-        "tool": call.tool,
-    }
-    return sha256(_canonical(form))
+class Call(NamedTuple):
+    """A prompt, rendered and addressed to one endpoint."""
+
+    prompt: Prompt
+    endpoint: Endpoint
+    request: ModelRequest
+    case: Case | None = None
+    step: int = 0  # how many replies with tool calls came before, in this question
+    own_params: Mapping[str, Any] = {}  # given for this one question
+    convert: Convert | None = None
+    recorded: RecordedRequest | None = None
+
+    @property
+    def case_name(self) -> str:
+        return self.case.name if self.case else "default"
+
+    @property
+    def expectations(self) -> Expectations:
+        prompt, endpoint = self.prompt, self.endpoint
+        schema = prompt.schema or prompt.own_schema
+        return Expectations(
+            wire=endpoint.wire,
+            limits=prompt.limits,
+            schema=schema,
+            wants_json=schema is not None or prompt.tool is not None,
+            unwrap=prompt.unwrap,
+            answer_tool=prompt.tool and self.request.forced_tool,
+            tools=prompt.tools,
+            step=self.step,
+            case=self.case,
+            expect_model=endpoint.expect_model,
+            known=prompt.known.get(endpoint.name, _NOTHING_KNOWN),
+            any_part_answers=prompt.any_part_answers,
+            convert=self.convert,
+        )
+
+    def followed_by(self, *messages: Message) -> "Call":
+        return self._replace(request=self.request._replace(messages=self.request.messages + messages))
+
+    def next_step(self, *messages: Message) -> "Call":
+        """The call that goes on after a reply with tool calls, given that reply and the results."""
+        return self.followed_by(*messages)._replace(step=self.step + 1)
+
+    def sent_to(self, endpoint: Endpoint) -> "Call":
+        """The same question for another endpoint. Its own params follow only to the same API."""
+        own_params = self.own_params if endpoint.api == self.endpoint.api else {}
+        call = address(self.prompt, endpoint, self.request.messages, self.case, own_params)
+        return call._replace(step=self.step, convert=self.convert)
 
 
-def var_mistakes(prompt: Prompt, values: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """Each missing or unused var, and what to say about it."""
-    names = {name for _, template in prompt.templates for name in template.names}
-    missing = {name for _, template in prompt.templates for name in template.required} - values.keys()
-    for name in values:
-        if name in names:
-            continue
-        if meant := closest(str(name), missing):
-            missing.remove(meant)
-            yield name, f'prompt "{prompt.name}" does not use the var "{name}"; did you mean "{meant}"?'
+def address(
+    prompt: Prompt,
+    endpoint: Endpoint,
+    messages: tuple[Message, ...],
+    case: Case | None = None,
+    own_params: Mapping[str, Any] | None = None,
+) -> Call:
+    """Raises ConfigError if the endpoint's API cannot carry these messages or tools."""
+    wire, params = endpoint.wire, endpoint.params
+    for more in (prompt.params.get(endpoint.name), own_params):
+        params = merge(params, more) if more else params
+    tools = tuple(offered.tool for offered in prompt.tools.values())
+    request = ModelRequest(endpoint.model, messages, tools, params=params, stream=endpoint.stream)
+    # A fallback that takes no schemas is asked for the same JSON as text.
+    if (prompt.tool or prompt.native_schema) and wire.takes_schemas:
+        schema = prompt.schema.document if prompt.schema else {"type": "object"}
+        if prompt.tool:
+            forced = (Tool(prompt.tool, schema=schema),)
+            request = request._replace(tools=forced, tool_choice="required", forced_tool=prompt.tool)
         else:
-            yield name, f'prompt "{prompt.name}" does not use the var "{name}"; remove it, or check `template`'
-    for name in sorted(missing):
-        yield name, f'prompt "{prompt.name}" needs the var "{name}"; add it to the vars'
-
-
-def render_messages(prompt: Prompt, values: Mapping[str, Any]) -> tuple[Message, ...]:
-    if mistakes := [message for _, message in var_mistakes(prompt, values)]:
-        raise ConfigError(*mistakes)
-    return tuple(Message(role, template.render(values)) for role, template in prompt.templates)
-
-
-def address(prompt: Prompt, endpoint: Endpoint, messages: tuple[Message, ...], case: Case | None = None) -> Call:
-    own_params = prompt.params.get(endpoint.name)
-    params = merge(endpoint.params, own_params) if own_params else endpoint.params
-    # A fallback that has no tools is asked for the same JSON as text.
-    if not (prompt.tool or prompt.native_schema) or not DIALECTS[endpoint.api].takes_schemas:
-        return Call(prompt, endpoint, messages, params, None, None, case)
-    schema = prompt.schema.document if prompt.schema else {"type": "object"}
-    return Call(prompt, endpoint, messages, params, prompt.tool, schema, case)
+            request = request._replace(schema=schema)
+    if what := wire.cannot_carry(request):
+        raise ConfigError(f'prompt "{prompt.name}" sends {what}, which `api: {endpoint.api}` cannot carry')
+    return Call(prompt, endpoint, request, case, own_params=own_params or {})
 
 
 def case_calls(contract: Contract, prompt: Prompt) -> list[Call]:
@@ -77,11 +130,60 @@ def case_calls(contract: Contract, prompt: Prompt) -> list[Call]:
     return [address(prompt, endpoint, case.messages, case) for case in prompt.cases for endpoint in endpoints]
 
 
-def case_name(call: Call) -> str:
-    return call.case.name if call.case else "default"
-
-
 def request_body(call: Call, *, malformed: bool = False) -> bytes:
-    dialect = DIALECTS[call.endpoint.api]
-    body = dialect.malformed(call) if malformed else dialect.encode(call)
-    return compact(merge(body, call.params, null_removes=True) if call.params else body).encode(errors=_AS_JSON_ESCAPE)
+    if call.recorded and not malformed:
+        return call.recorded.body
+    wire = call.endpoint.wire
+    return compact(wire.malformed(call.request) if malformed else wire.body(call.request)).encode(
+        errors=_AS_JSON_ESCAPE
+    )
+
+
+def sha256(text: str) -> str:
+    return hashlib.sha256(text.encode(errors=_AS_JSON_ESCAPE)).hexdigest()
+
+
+def sha256_of_json(value: Any) -> str:
+    return sha256(_canonical(value))
+
+
+def prompt_sha(files: Mapping[str, PromptFile]) -> str:
+    digests = [file.sha256 for file in files.values()]
+    return digests[0] if len(digests) == 1 else sha256("\n".join(digests))
+
+
+def request_sha(call: Call) -> str:
+    """The hash that ties a golden to its request. docs/contract.md spells it out.
+
+    Stored goldens hold it, so a new key may enter only for a request that could not be written before.
+    """
+    if call.recorded:
+        return call.recorded.sha256
+    request = call.request
+    form: dict[str, Any] = {
+        "api": call.endpoint.api,
+        "messages": [pinned_form(message) for message in request.messages],
+        "model": request.model,
+        "params": request.params,
+        "request": call.endpoint.request,
+        "schema": request.tools[0].schema if request.forced_tool else request.schema,
+        "tool": request.forced_tool,
+    }
+    if call.prompt.tools:
+        form["tools"] = [{"name": t.name, "description": t.description, "schema": t.schema} for t in request.tools]
+    if call.case and call.case.tool_results:
+        form["tool_results"] = call.case.tool_results
+    return sha256_of_json(form)
+
+
+def pinned_form(message: Message) -> dict[str, Any]:
+    """A message as it is hashed and shown: in a history's spelling, with each image or PDF as its hash."""
+    if message.is_plain_text or not any(isinstance(part, Media) for part in message.parts):
+        return write_turn(message)
+    without_media = message._replace(parts=tuple(part for part in message.parts if not isinstance(part, Media)))
+    content = [
+        {"media_type": part.media_type, "sha256": part.sha256} if isinstance(part, Media) else {"text": part.text}
+        for part in message.parts
+        if isinstance(part, Media | Text)
+    ]
+    return write_turn(without_media) | {"parts": content}

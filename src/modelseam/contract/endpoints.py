@@ -1,11 +1,11 @@
 """The contract's `endpoints`."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from modelseam.apis import DIALECTS
+from modelseam.apis import API_NAMES, wire_for
 from modelseam.apis.custom.wire import DEFAULT_REPLY, DEFAULT_REQUEST, PLACEHOLDER, PLACEHOLDER_NAMES
 from modelseam.contract.model import Endpoint
 from modelseam.errors import suggest
@@ -26,7 +26,11 @@ def read_endpoints(document: Document, spoiled: set[KeyPath]) -> dict[str, Endpo
     for name in names:
         # A spoiled endpoint stays known by name, so that its prompts raise no further alarm.
         fields = {"api": "openai-chat", "url": ""} | written.get(name, {})
-        if not {("endpoints", name), ("endpoints", name, "api")} & spoiled:
+        if fields["api"] not in API_NAMES:
+            advice = suggest(fields["api"], API_NAMES)
+            document.note(("endpoints", name, "api"), f"endpoints.{name}.api cannot be {show(fields['api'])}; {advice}")
+            fields["api"] = "openai-chat"
+        elif not {("endpoints", name), ("endpoints", name, "api")} & spoiled:
             for key, message in _mistakes(name, fields, names):
                 if ("endpoints", name, *key) not in spoiled:
                     document.note(("endpoints", name, *key), message)
@@ -42,6 +46,15 @@ def read_endpoints(document: Document, spoiled: set[KeyPath]) -> dict[str, Endpo
     return endpoints
 
 
+def note_missing_models(document: Document, spoiled: set[KeyPath], used: Iterable[Endpoint]) -> None:
+    """Only an endpoint that declared prompts go to needs a model, since a program's own requests name theirs."""
+    for endpoint in used:
+        at = ("endpoints", endpoint.name)
+        is_spoiled = not spoiled.isdisjoint([at, (*at, "api"), (*at, "model")])
+        if endpoint.model is None and endpoint.api != "custom" and not is_spoiled:
+            document.note(at, f'endpoint "{endpoint.name}" has no "model"; add the name of the model to call')
+
+
 def url_mistake(url: str, api: str) -> str | None:
     """Never quotes the URL, which may come from the environment."""
     try:
@@ -52,7 +65,7 @@ def url_mistake(url: str, api: str) -> str | None:
         sound = False
     if not sound or re.search(r"[\s\x00-\x1f]", url):
         return "must be a whole URL, such as https://example.com/v1"
-    if doubled := DIALECTS[api].doubled_path(parts.path):
+    if doubled := wire_for(api).doubled_path(parts.path):
         return f"ends in {doubled}, which modelseam adds itself, so the path would be doubled; remove that part"
     if re.search(r"/(v\d\w*)/\1(/|$)", parts.path):
         return "has its version doubled, as in /v1/v1; remove one"
@@ -87,8 +100,6 @@ def _mistakes(name: str, fields: Mapping[str, Any], names: list[str]) -> Iterato
     if api == "custom":
         yield from _custom_mistakes(fields)
         return
-    if "model" not in fields:
-        yield ("model",), f'endpoint "{name}" has no "model"; add the name of the model to call'
     yield from (((key,), f'"{key}" is only for `api: custom`') for key in fields.keys() & {"request", "reply"})
 
 

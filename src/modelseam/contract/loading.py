@@ -1,6 +1,6 @@
 """Reads the contract, and reports every mistake in it at once."""
 
-from modelseam.contract.endpoints import read_endpoints
+from modelseam.contract.endpoints import note_missing_models, read_endpoints
 from modelseam.contract.model import Contract
 from modelseam.contract.prompts import PromptReader
 from modelseam.files.document import Document
@@ -17,7 +17,6 @@ def read_contract(folder: Folder, file: str, *, with_cases: bool = True) -> Cont
     reader = PromptReader(document, spoiled, folder, endpoints)
     written = document.data.get("prompts") or {}
     prompts = {name: reader.read(name, fields or {}, with_cases) for name, fields in written.items()}
-    document.raise_any()
 
     def locate(path: KeyPath) -> tuple[str, int | None]:
         schema_file = dig(document.data, *path[:3]) if path[2:3] == ("schema",) else None
@@ -27,4 +26,8 @@ def read_contract(folder: Folder, file: str, *, with_cases: bool = True) -> Cont
         return file, document.line(path)
 
     complete = {name: prompt for name, prompt in prompts.items() if prompt}
-    return Contract(file, endpoints, complete, locate, reader.limits, tuple(document.data.get("ignore", ())))
+    contract = Contract(file, endpoints, complete, locate, reader.limits, tuple(document.data.get("ignore", ())))
+    named = {name for prompt in complete.values() for name in prompt.endpoints if name in endpoints}
+    note_missing_models(document, spoiled, [each for name in named for each in contract.with_fallbacks(name)])
+    document.raise_any()
+    return contract

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from modelseam.apis import wire_for
+from modelseam.apis.wire import Wire
 from modelseam.bounds import MIB
-from modelseam.findings import Message
 from modelseam.jsondata import KeyPath
+from modelseam.messages import Message, Tool, ToolCall, ToolResult
 from modelseam.schemas.validator import JsonSchema
 from modelseam.templates.template import Template
 
@@ -17,6 +19,8 @@ class Limits(NamedTuple):
     body_bytes: int = 16 * MIB
     output_chars: int | None = None
     total_tokens: int | None = None
+    cost: float | None = None  # US dollars a call
+    steps: int = 10  # replies with tool calls, for one question
 
 
 class Endpoint(NamedTuple):
@@ -36,6 +40,11 @@ class Endpoint(NamedTuple):
     error_format: str = "json"
     request: Mapping[str, Any] | None = None
     reply: Mapping[str, str] = {}
+    price: Mapping[str, float] | None = None  # US dollars a million tokens
+
+    @property
+    def wire(self) -> Wire:
+        return wire_for(self.api).configured(self.request, self.reply)
 
     def model_id(self, reported: str | None = None) -> str:
         return reported or self.model or f"endpoint:{self.name}"
@@ -45,12 +54,46 @@ class PromptFile(NamedTuple):
     path: str
     text: str
     sha256: str
+    first_line: int = 1
+    is_inline: bool = False  # the text is written in the contract, which `path` then names
+
+
+class MediaSlot(NamedTuple):
+    """A place in a message for the images or PDFs that a var holds."""
+
+    var: str
+
+
+class HistorySlot(NamedTuple):
+    """A place in a prompt for the earlier messages that a var holds."""
+
+    var: str
+
+
+class MessageTemplate(NamedTuple):
+    role: str
+    parts: tuple[Template | MediaSlot | ToolCall | ToolResult, ...]
 
 
 class Case(NamedTuple):
     name: str
     messages: tuple[Message, ...]
     expect: tuple[Any, ...] = ()  # empty or one item, since null is a fair thing to expect
+    expect_tool: str | None = None
+    tool_results: Mapping[str, Any] = {}  # by tool
+    vars: Mapping[str, Any] = {}
+
+
+class OfferedTool(NamedTuple):
+    tool: Tool
+    schema: JsonSchema | None = None
+
+
+class Known(NamedTuple):
+    """What recorded replies show of how an endpoint answers."""
+
+    model_ids: frozenset[str] = frozenset()
+    counts_tokens: bool = False
 
 
 class Prompt(NamedTuple):
@@ -58,28 +101,28 @@ class Prompt(NamedTuple):
     endpoints: tuple[str, ...]
     files: Mapping[str, PromptFile]  # by part: "system", if there is one, then "prompt"
     sha: str
-    templates: tuple[tuple[str, Template], ...]  # (role, template) for each message
+    templates: tuple[MessageTemplate | HistorySlot, ...]
     limits: Limits = Limits()
     cases: tuple[Case, ...] = ()
     schema: JsonSchema | None = None
-    params: Mapping[str, Mapping[str, Any]] = {}
-    tool: str | None = None
+    params: Mapping[str, Mapping[str, Any]] = {}  # by endpoint
+    tool: str | None = None  # the one tool that the model must call, whose arguments are the answer
+    tools: Mapping[str, OfferedTool] = {}  # those that it may call on the way to its answer
     native_schema: bool = False
     unwrap: bool = False
     repair: bool = True
     stale_max_age: float | None = None
+    template_kind: str = "jinja"
+    folder: str = "prompts"  # where its golden lies
+    own_schema: JsonSchema | None = None  # that of a caller's type, where there is no `schema`; it is never sent
+    known: Mapping[str, Known] = {}  # by endpoint; filled in from the evidence
+    any_part_answers: bool = False  # for a program's own request, which may be for an image or a server's tool
 
-
-class Call(NamedTuple):
-    """A prompt, rendered and addressed to one endpoint."""
-
-    prompt: Prompt
-    endpoint: Endpoint
-    messages: tuple[Message, ...]
-    params: Mapping[str, Any]
-    tool: str | None
-    sent_schema: Any
-    case: Case | None = None
+    @property
+    def text_templates(self) -> list[Template]:
+        messages = [each for each in self.templates if isinstance(each, MessageTemplate)]
+        parts = [part for message in messages for part in message.parts]
+        return [part for part in parts if not isinstance(part, MediaSlot | ToolCall | ToolResult)]
 
 
 class Contract(NamedTuple):
@@ -92,7 +135,7 @@ class Contract(NamedTuple):
 
     def with_fallbacks(self, name: str) -> list[Endpoint]:
         chain = {name: self.endpoints[name]}
-        while (following := chain[name].fallback) and following not in chain:
+        while (following := chain[name].fallback or "") in self.endpoints and following not in chain:
             name = following
             chain[name] = self.endpoints[name]
         return list(chain.values())

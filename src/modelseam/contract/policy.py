@@ -31,7 +31,10 @@ class GateRules(NamedTuple):
 
 
 class Policy(NamedTuple):
+    """Each field but the first two is a key of the policy's file, under the same name."""
+
     actions: Mapping[Signal, Action] = _DEFAULT_ACTIONS
+    named_signals: frozenset[Signal] = frozenset()  # those that a rule of the file governs
     runbook: str | None = None
     retry_max_wait: float = 10.0
     keep_raw: float = 86400.0
@@ -39,6 +42,7 @@ class Policy(NamedTuple):
     gate: GateRules | None = None
 
 
+_READ_APART = ("$schema", "version", "signals", "probe", "gate")
 _DURATIONS = ("retry_max_wait", "keep_raw", "window")
 _COUNTS = ("samples", "confirm", "min_runs", "budget_calls", "budget_tokens")
 
@@ -57,9 +61,11 @@ def read_policy(folder: Folder, file: str) -> Policy:
     probe |= {f"budget_{unit}": amount for unit, amount in probe.pop("budget", {}).items()}
     return Policy(
         actions=resolve_actions(rules),
+        named_signals=frozenset(each for pattern, action in rules.items() for each in governed_by(pattern, action)),
         probe=ProbeRules(**_typed(probe)),
         gate=GateRules(**_typed(data["gate"] or {})) if "gate" in data else None,
-        **_typed({key: data[key] for key in ("runbook", "retry_max_wait", "keep_raw") if key in data}),
+        # A key that the schema has and Policy lacks raises here, and is never ignored.
+        **_typed({key: value for key, value in data.items() if key not in _READ_APART and not key.startswith("x-")}),
     )
 
 
@@ -102,6 +108,13 @@ def resolve_actions(rules: Mapping[str, Action]) -> dict[Signal, Action]:
 def _specificity(pattern: str) -> tuple[bool, int]:
     letters = sum(char not in "*?[]" for char in pattern)
     return letters == len(pattern), letters
+
+
+def with_any_model(policy: Policy) -> Policy:
+    """For where an answer from another model only warns, unless the policy itself names that signal."""
+    if Signal.MODEL_UNEXPECTED in policy.named_signals:
+        return policy
+    return policy._replace(actions={**policy.actions, Signal.MODEL_UNEXPECTED: Action.OPEN})
 
 
 def decide(findings: Iterable[Finding], policy: Policy) -> tuple[Finding, ...]:

@@ -34,6 +34,7 @@ class Project(NamedTuple):
     files: Files
     contract: Contract
     policy: Policy
+    may_call_live: bool = False  # set only once the run is known to be one that may spend a key
 
 
 def named_file(folder: str, stem: str) -> str | None:

@@ -1,69 +1,41 @@
-"""The contract's `prompts`, and the files that they name."""
+"""The contract's `prompts`."""
 
 import posixpath
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Mapping
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
-from modelseam.apis import DIALECTS
-from modelseam.bounds import RENDERED_CHARS
-from modelseam.contract.calls import prompt_sha, render_messages, sha256, var_mistakes
+from modelseam.contract.calls import prompt_sha, sha256
+from modelseam.contract.cases import CaseReader
 from modelseam.contract.endpoints import params_mistakes
-from modelseam.contract.model import Case, Endpoint, Limits, Prompt, PromptFile
+from modelseam.contract.model import Endpoint, Limits, OfferedTool, Prompt, PromptFile
+from modelseam.contract.named_files import NamedFiles
+from modelseam.contract.prompt_files import Templates, read_templates
 from modelseam.contract.schema_files import SchemaFiles
 from modelseam.durations import parse_duration
-from modelseam.errors import ConfigError, Mistake, closest, suggest
-from modelseam.files.bundled import bundled_text
+from modelseam.errors import suggest
 from modelseam.files.document import Document
 from modelseam.files.folder import Folder, tidy_path
-from modelseam.files.validation import validate
-from modelseam.findings import Message
 from modelseam.jsondata import KeyPath
+from modelseam.messages import Tool
 from modelseam.schemas.validator import JsonSchema
-from modelseam.templates import compile_template
-from modelseam.templates.template import Template
 
-T = TypeVar("T")
-Templates = list[tuple[str, Template]]
+_NO_ARGUMENTS = {"type": "object", "properties": {}}
 
-MESSAGE_FILE_ENDINGS = (".yml", ".yaml")
+
+class _Source(NamedTuple):
+    file: PromptFile
+    templates: Templates
 
 
 def read_limits(written: Mapping[str, Any], inherited: Limits) -> Limits:
-    own: Any = {key: parse_duration(value) if isinstance(value, str) else int(value) for key, value in written.items()}
+    own: dict[str, Any] = {}
+    for key, value in written.items():
+        if isinstance(value, str):
+            own[key] = parse_duration(value)
+        else:
+            own[key] = value if key == "cost" else int(value)
     return inherited._replace(**own) if own else inherited
-
-
-def built_in_prompt(name: str, endpoints: tuple[str, ...] = (), limits: Limits | None = None) -> Prompt:
-    text = bundled_text(f"prompts/{name}.txt")
-    file = PromptFile(f"prompts/{name}.txt", text, sha256(text))
-    templates = (("user", compile_template(text, "jinja")),)
-    cases = (Case("default", (Message("user", text),)),)
-    return Prompt(name, endpoints, {"prompt": file}, file.sha256, templates, limits or Limits(), cases)
-
-
-@cache
-def repair_template() -> Template:
-    return built_in_prompt("repair").templates[0][1]
-
-
-def read_templates(file: PromptFile, role: str, kind: str) -> Templates:
-    if not file.text or file.text.isspace():
-        raise ConfigError(Mistake("the prompt is empty; write it, or remove it from the contract", file.path, 1))
-    if role == "system" or not file.path.endswith(MESSAGE_FILE_ENDINGS):
-        return [(role, compile_template(file.text, kind, file.path))]
-    document = Document(file.path, file.text)
-    validate(document, "messages")
-    document.raise_any()
-    templates = []
-    for index, message in enumerate(document.data["messages"]):
-        try:
-            templates.append((message["role"], compile_template(message["content"], kind, file.path)))
-        except ConfigError as error:
-            document.note(("messages", index, "content"), error.mistakes[0].message)
-    document.raise_any()
-    return templates
 
 
 class PromptReader:
@@ -74,46 +46,60 @@ class PromptReader:
     ) -> None:
         self._document, self._folder, self._endpoints = document, folder, endpoints
         self._spoiled = {path[:3] for path in spoiled}
+        self._named_files = NamedFiles(document, folder)
+        self._cases = CaseReader(document, folder, endpoints)
+        self._sources: dict[tuple[str, str, str], _Source] = {}
         self.schemas = SchemaFiles(folder)
         self.limits = read_limits(document.data.get("limits", {}), Limits())
-        self._rendered_chars = 0
-        self._files: dict[tuple[str, str, str], tuple[PromptFile, Templates]] = {}
 
     def read(self, name: str, fields: Mapping[str, Any], with_cases: bool) -> Prompt | None:
         at = ("prompts", name)
         endpoints = self._endpoint_names(at, fields)
-        schema = self._schema(at, fields)
-        if self._spoiled and not self._spoiled.isdisjoint([(*at, "file"), (*at, "system"), (*at, "template")]):
+        schema = self._schema((*at, "schema"), fields.get("schema"))
+        tools = {tool: self._tool((*at, "tools", tool), each or {}) for tool, each in fields.get("tools", {}).items()}
+        self._check_combinations(at, fields)
+        sources = self._read_sources(at, fields)
+        if sources is None:
             return None
-        kind, default_file = fields.get("template", "jinja"), f"prompts/{name}.txt"
-        parts = {"system": self._part((*at, "system"), fields["system"], "system", kind)} if "system" in fields else {}
-        parts["prompt"] = self._part((*at, "file"), fields.get("file", default_file), "user", kind)
-        read = {part: found for part, found in parts.items() if found}
-        if len(read) < len(parts):
-            return None
-        files = {part: file for part, (file, _) in read.items()}
+        files = {part: source.file for part, source in sources.items()}
+        beside = files.get("system") if "user" in fields else files["prompt"]
         prompt = Prompt(
             name=name,
             endpoints=endpoints,
             files=files,
             sha=prompt_sha(files),
-            templates=tuple(template for _, templates in read.values() for template in templates),
+            templates=tuple(template for source in sources.values() for template in source.templates),
             limits=read_limits(fields.get("limits", {}), self.limits),
             schema=schema,
             params=fields.get("params", {}),
             tool=fields.get("tool"),
+            tools=tools,
             native_schema=fields.get("native_schema", False),
             unwrap=fields.get("unwrap", False),
             repair=fields.get("repair", True),
             stale_max_age=parse_duration(fields["stale_max_age"]) if "stale_max_age" in fields else None,
+            template_kind=fields.get("template", "jinja"),
+            folder=posixpath.dirname(beside.path) if beside else "prompts",
         )
-        if not with_cases or (*at, "cases") in self._spoiled:
+        if not with_cases or self._is_spoiled(at, "cases", "tools"):
             return prompt
-        is_text = not fields.keys() & {"schema", "tool"} and (*at, "schema") not in self._spoiled
-        cases = fields.get("cases") or {"default": None}
-        return prompt._replace(
-            cases=tuple(self._case(prompt, case, given or {}, is_text) for case, given in cases.items())
-        )
+        in_text = not fields.keys() & {"schema", "tool"} and not self._is_spoiled(at, "schema")
+        written = fields.get("cases") or {"default": None}
+        cases = [self._cases.read(prompt, case, each or {}, answers_in_text=in_text) for case, each in written.items()]
+        return prompt._replace(cases=tuple(cases))
+
+    def _is_spoiled(self, at: KeyPath, *keys: str) -> bool:
+        """Whether one of these keys had a mistake, about which nothing more should be said."""
+        return bool(self._spoiled) and any((*at, key) in self._spoiled for key in keys)
+
+    def _check_combinations(self, at: KeyPath, fields: Mapping[str, Any]) -> None:
+        if fields.get("native_schema") and "schema" not in fields and not self._is_spoiled(at, "schema"):
+            self._document.note((*at, "native_schema"), "`native_schema` needs a `schema`; add one")
+        if "tool" in fields and "tools" in fields:
+            advice = "for a structured answer after tools, use `schema` with `native_schema`"
+            self._document.note((*at, "tool"), f"`tool` forces one call, so it cannot stand beside `tools`; {advice}")
+        if "user" in fields and "file" in fields:
+            self._document.note((*at, "user"), "`user` stands in place of `file`; remove one")
 
     def _endpoint_names(self, at: KeyPath, fields: Mapping[str, Any]) -> tuple[str, ...]:
         written = fields.get("endpoint") or islice(self._endpoints, 1)
@@ -121,8 +107,8 @@ class PromptReader:
         for name in names:
             if name not in self._endpoints:
                 self._unknown_endpoint((*at, "endpoint"), name)
-            elif not DIALECTS[self._endpoints[name].api].takes_schemas:
-                for key in filter(fields.get, ("tool", "native_schema")):
+            elif not self._endpoints[name].wire.takes_schemas:
+                for key in filter(fields.get, ("tool", "tools", "native_schema")):
                     self._document.note((*at, key), f'the custom endpoint "{name}" cannot take `{key}`; remove it')
         for name, params in fields.get("params", {}).items():
             if name not in self._endpoints:
@@ -136,67 +122,46 @@ class PromptReader:
         if self._endpoints:
             self._document.note(at, f'there is no endpoint "{name}"; {suggest(name, self._endpoints)}')
 
-    def _schema(self, at: KeyPath, fields: Mapping[str, Any]) -> JsonSchema | None:
-        written = fields.get("schema")
+    def _schema(self, at: KeyPath, written: Any) -> JsonSchema | None:
         if written is None:
-            if fields.get("native_schema") and (*at, "schema") not in self._spoiled:
-                self._document.note((*at, "native_schema"), "`native_schema` needs a `schema`; add one")
             return None
-        at = (*at, "schema")
         if isinstance(written, str):
-            return self._attempt(at, written, lambda: self.schemas.from_file(tidy_path(written)))
-        return self._attempt(at, "", lambda: self.schemas.compile(written, self._document, at))
+            return self._named_files.read(at, tidy_path(written), self.schemas.from_file)
+        return self._named_files.read(at, "", lambda _: self.schemas.compile(written, self._document, at))
 
-    def _part(self, at: KeyPath, written: str, role: str, kind: str) -> tuple[PromptFile, Templates] | None:
-        path = tidy_path(written)
+    def _tool(self, at: KeyPath, fields: Mapping[str, Any]) -> OfferedTool:
+        schema = self._schema((*at, "schema"), fields.get("schema"))
+        return OfferedTool(
+            Tool(str(at[-1]), fields.get("description"), schema.document if schema else _NO_ARGUMENTS), schema
+        )
 
-        def read() -> tuple[PromptFile, Templates]:
-            text = self._folder.read(path)
-            file = PromptFile(path, text, sha256(text))
-            self._files[path, role, kind] = file, read_templates(file, role, kind)
-            return self._files[path, role, kind]
+    def _read_sources(self, at: KeyPath, fields: Mapping[str, Any]) -> dict[str, _Source] | None:
+        """The prompt's texts, by part. None if one has a mistake."""
+        if self._is_spoiled(at, "file", "system", "user", "template"):
+            return None
+        kind = fields.get("template", "jinja")
+        sources = {}
+        if "system" in fields:
+            sources["system"] = self._from_file((*at, "system"), fields["system"], "system", kind)
+        if "user" in fields:
+            sources["prompt"] = self._from_contract((*at, "user"), fields["user"], kind)
+        else:
+            sources["prompt"] = self._from_file(
+                (*at, "file"), fields.get("file", f"prompts/{at[-1]}.txt"), "user", kind
+            )
+        read = {part: source for part, source in sources.items() if source}
+        return read if len(read) == len(sources) else None
 
-        return self._files.get((path, role, kind)) or self._attempt(at, path, read)
+    def _from_file(self, at: KeyPath, written: str, role: str, kind: str) -> _Source | None:
+        def read(path: str) -> _Source:
+            if (path, role, kind) not in self._sources:
+                text = self._folder.read(path)
+                file = PromptFile(path, text, sha256(text))
+                self._sources[path, role, kind] = _Source(file, read_templates(file, role, kind))
+            return self._sources[path, role, kind]
 
-    def _case(self, prompt: Prompt, name: str, fields: Mapping[str, Any], is_text: bool) -> Case:
-        at = ("prompts", prompt.name, "cases", name)
-        values = fields.get("vars") or {}
-        expect = (fields["expect"],) if "expect" in fields else ()
-        if expect and is_text and not isinstance(expect[0], str):
-            message = "with no `schema` the value is text, so `expect` must be text too; put it in quotes"
-            self._document.note((*at, "expect"), message)
-        try:
-            case = Case(name, render_messages(prompt, values), expect)
-        except ConfigError as error:
-            about_vars = list(var_mistakes(prompt, values))
-            for var, message in about_vars:
-                self._document.note((*at, "vars", var), f'case "{name}": {message}')
-            if not about_vars:
-                self._document.mistakes += [m._replace(message=f'case "{name}": {m.message}') for m in error.mistakes]
-            return Case(name, ())
-        self._rendered_chars += sum(len(message.content) for message in case.messages)
-        if self._rendered_chars > RENDERED_CHARS:
-            self._document.note(at, f"all cases together render past the limit of {RENDERED_CHARS:,} characters")
-            self._document.raise_any()
-        return case
+        return self._named_files.read(at, tidy_path(written), read)
 
-    def _attempt(self, at: KeyPath, path: str, read: Callable[[], T]) -> T | None:
-        try:
-            return read()
-        except FileNotFoundError:
-            meant = closest(path, self._neighbours(path), 0.75)
-            advice = f'did you mean "{meant}"?' if meant else f"create it, or name another in `{at[-1]}`"
-            self._document.note(at, f"the file {path} does not exist; {advice}")
-        except ConfigError as error:
-            for mistake in error.mistakes:
-                if mistake.line:
-                    self._document.mistakes.append(mistake)
-                else:
-                    self._document.note(at, str(mistake))
-        return None
-
-    def _neighbours(self, path: str) -> list[str]:
-        if len(self._document.mistakes) > 20:  # comparing every missing file with every other is quadratic
-            return []
-        files = self._folder.walk(posixpath.dirname(path) or ".", deep=False)
-        return [name for name in files if ".golden." not in name]
+    def _from_contract(self, at: KeyPath, text: str, kind: str) -> _Source | None:
+        file = PromptFile(self._document.file, text, sha256(text), self._document.line(at), is_inline=True)
+        return self._named_files.read(at, "", lambda _: _Source(file, read_templates(file, "user", kind)))

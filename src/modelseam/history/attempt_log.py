@@ -5,22 +5,22 @@ import time
 from typing import NamedTuple
 
 from modelseam.bounds import KEPT_REPLY_BYTES
-from modelseam.calling.client import Attempt
+from modelseam.calling.attempt import Attempt
+from modelseam.calling.driver import Listener
 from modelseam.calling.transport.deadline import Cancel
-from modelseam.contract.calls import request_sha
-from modelseam.contract.model import Call
+from modelseam.contract.calls import Call, request_sha
 from modelseam.contract.policy import Policy
-from modelseam.findings import Finding, Judgement, Reply, Usage
+from modelseam.findings import Finding, Reply, Usage
 from modelseam.history.rows import Row
-from modelseam.history.store import Entry, Store, StoreError
-from modelseam.history.store.store import KeptAnswer, KeptReply
-from modelseam.judge import judge_text
+from modelseam.history.store import Entry, KeptAnswer, KeptReply, Store, StoreError
+from modelseam.judge.judgement import Judgement
+from modelseam.judge.reply import judge_text
 from modelseam.signals import Action
 
-_JUDGED_HEADER = re.compile("^content-type$|^date$|retry|ratelimit|mitigated|served-model")
+_JUDGED_HEADER = re.compile("^content-type$|^date$|retry|ratelimit|mitigated|served-model|errortype")
 
 
-class Keeping(NamedTuple):
+class LogSettings(NamedTuple):
     """Where a run's rows go, and what they may hold."""
 
     store: Store
@@ -36,69 +36,85 @@ class StaleAnswer(NamedTuple):
     judged: Judgement
 
 
-class Recorder:
-    """Records the attempts of one question. `call` is its first."""
+class AttemptLog(Listener):
+    """Stores the attempts of one question. `call` is its first."""
 
-    def __init__(self, keeping: Keeping, call: Call, cancel: Cancel | None = None) -> None:
-        self._keeping, self._call, self._cancel = keeping, call, cancel
+    def __init__(self, settings: LogSettings, call: Call, cancel: Cancel | None = None) -> None:
+        self._settings, self._call, self._cancel = settings, call, cancel
+        self._account: str | None = None  # that of the first attempt
 
     @property
     def _answer_key(self) -> str:
-        # A mock's answer must never be served in a real outage.
-        space = "mock" if self._keeping.source == "mock" else "live"
+        """An answer is served again only to the same request, URL and key. A mock's is kept apart."""
+        space = "mock" if self._settings.source == "mock" else self._account
         return f"{space} {request_sha(self._call)} {self._call.prompt.name}/{self._call.endpoint.name}"
 
-    def record(self, attempt: Attempt, final: bool) -> int | None:
-        keeping, judged, reply = self._keeping, attempt.judged, attempt.reply
-        prompt, endpoint, case = attempt.call.prompt, attempt.call.endpoint, attempt.call.case
-        cancelled = reply.broken and self._cancel and self._cancel.cancelled
-        row = Row(
-            time.time(),
-            keeping.source,
-            keeping.run_id,
-            prompt.name,
-            case.name if case else None,
-            endpoint.name,
-            attempt.model_id,
-            judged.fingerprint,
-            prompt.sha,
-            request_sha(self._call) if keeping.run_id else None,
-            attempt.number,
-            int(attempt.is_repair),
-            int(final),
-            "cancelled" if cancelled else "accepted" if judged.accepted else "rejected",
-            "" if cancelled else " ".join(finding.signal for finding in judged.findings),
-            reply.latency_ms or None,
-            judged.first_token_ms,
-            *(judged.usage or Usage()),
-        )
-        if not keeping.with_content:
-            return keeping.store.add(Entry(row))
-        keeps_raw = (
-            keeping.policy.keep_raw and reply.status and not reply.broken and len(reply.body) <= KEPT_REPLY_BYTES
-        )
-        max_age, text = prompt.stale_max_age if judged.accepted else None, judged.text or ""
+    def attempted(self, attempt: Attempt, is_last: bool) -> int | None:
+        return self._settings.store.add(self.entry(attempt, is_last))
+
+    def entry(self, attempt: Attempt, is_last: bool) -> Entry:
+        if self._account is None:
+            self._account = attempt.account
+        settings, judged, reply = self._settings, attempt.judged, attempt.reply
+        row = self._row(attempt, is_last)
+        is_whole = reply.status and not reply.broken
+        keeps_raw = settings.policy.keep_raw and is_whole and len(reply.body) <= KEPT_REPLY_BYTES
+        # A tool call is an action, and must never be played again as an answer.
+        max_age = attempt.call.prompt.stale_max_age if judged.accepted and not judged.tool_calls else None
+        text = judged.text or ""
         # An answer with a key in it is not kept at all: redacted, it would no longer be the answer.
-        if not (keeps_raw or max_age) or attempt.redactor.text(text) != text:
-            return keeping.store.add(Entry(row))
+        if not settings.with_content or not (keeps_raw or max_age) or attempt.redactor.text(text) != text:
+            return Entry(row)
         raw = _redacted(attempt) if keeps_raw else None
-        kept = KeptReply(raw, endpoint.api, endpoint.stream, keeping.policy.keep_raw) if raw else None
-        answer = KeptAnswer(self._answer_key, text, max_age) if max_age else None
-        return keeping.store.add(Entry(row, kept, answer))
+        call = attempt.call
+        kept = KeptReply(raw, call.endpoint.api, call.request.stream, settings.policy.keep_raw) if raw else None
+        return Entry(row, kept, KeptAnswer(self._answer_key, text, max_age) if max_age else None)
+
+    def _row(self, attempt: Attempt, is_last: bool) -> Row:
+        call, judged = attempt.call, attempt.judged
+        if attempt.reply.broken and self._cancel and self._cancel.cancelled:
+            status, signals = "cancelled", ""
+        else:
+            status = "accepted" if judged.accepted else "rejected"
+            signals = " ".join(finding.signal for finding in judged.findings)
+        return Row(
+            created_at=time.time(),
+            source=self._settings.source,
+            run_id=self._settings.run_id,
+            prompt=call.prompt.name,
+            case_name=call.case.name if call.case else None,
+            endpoint=call.endpoint.name,
+            model_id=attempt.model_id,
+            fingerprint=judged.fingerprint,
+            prompt_sha=call.prompt.sha,
+            request_sha=request_sha(self._call) if self._settings.run_id else None,
+            attempt=attempt.number,
+            repair=int(attempt.is_repair),
+            final=int(is_last),
+            status=status,
+            signals=signals,
+            latency_ms=attempt.reply.latency_ms or None,
+            first_token_ms=judged.first_token_ms,
+            step=call.step,
+            cost=attempt.cost,
+            **(judged.usage or Usage())._asdict(),
+        )
 
     def stale_answer(self, fault: Finding) -> StaleAnswer | None:
         """Only if the policy lets this fault go stale, and the answer is young enough and valid today."""
-        max_age, store = self._call.prompt.stale_max_age, self._keeping.store
-        if not max_age or self._keeping.policy.actions[fault.signal] is not Action.STALE:
+        max_age, store = self._call.prompt.stale_max_age, self._settings.store
+        if not max_age or self._settings.policy.actions[fault.signal] is not Action.STALE:
             return None
         try:
             found = store.answer(self._answer_key, max_age)
         except StoreError as error:
             store.report(error)
             return None
-        if found and (judged := judge_text(found[2], self._call)).valid:
-            return StaleAnswer(found[0], found[1], judged)
-        return None
+        if found is None:
+            return None
+        row_id, row, text = found
+        judged = judge_text(text, self._call._replace(case=None))
+        return StaleAnswer(row_id, row, judged) if judged.valid else None
 
 
 def _redacted(attempt: Attempt) -> Reply | None:
@@ -107,6 +123,6 @@ def _redacted(attempt: Attempt) -> Reply | None:
     headers = {name: redactor.text(value) for name, value in reply.headers.items() if _JUDGED_HEADER.search(name)}
     # Latin-1 maps bytes to characters one to one, so whatever is not a secret stays as it came.
     body = redactor.text(reply.body.decode("latin-1"))
-    if attempt.call.endpoint.stream and redactor.finds_pieces(body):
+    if attempt.call.request.stream and redactor.finds_pieces(body):
         return None
     return Reply(reply.status, headers, body.encode("latin-1"))

@@ -1,54 +1,127 @@
-"""The first three stages (transport, errors, body): from bytes to the model's answer."""
+"""The first three stages (transport, errors, body): from bytes to the model's response."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from modelseam.apis import DIALECTS
+from modelseam.apis.fields import Json, optional
 from modelseam.apis.finish_reasons import finish_signal
-from modelseam.apis.wire import Answer, Dialect, Json, optional
+from modelseam.apis.wire import Wire
 from modelseam.bounds import BYTES_FOR_EACH_CONTAINER
-from modelseam.contract.model import Call, Limits
-from modelseam.findings import Fault, Reply
+from modelseam.contract.model import Limits
+from modelseam.findings import Fault, Finding, Reply
 from modelseam.judge.envelope import BOM, describe_page, excerpt, is_html, parse_envelope
 from modelseam.judge.errors import error_fault, error_in, error_in_place_of_answer, status_fault
 from modelseam.judge.events import Events, looks_like_sse
+from modelseam.messages import ModelRequest, ModelResponse
 from modelseam.signals import Signal
 
 
-def read_answer(reply: Reply, call: Call, answer: Answer) -> None:
-    """Fills in the answer, or raises the Fault that leaves none to read."""
-    endpoint, dialect = call.endpoint, DIALECTS[call.endpoint.api]
-    succeeded = 200 <= reply.status < 300
-    too_many = _too_many_containers(reply.body, call.prompt.limits.body_bytes)
-    if reply.broken:
-        if succeeded and endpoint.stream and not too_many:
-            _raise_any_error_event(reply, dialect, call, answer)
-        raise Fault(reply.broken.signal, reply.broken.message)
-    if 300 <= reply.status < 400:
-        raise Fault(Signal.REDIRECT, f"HTTP {reply.status} to {reply.headers.get('location', 'nowhere')}")
-    if too_many:
-        raise too_many
-    if not succeeded:
-        raise status_fault(reply)
+class BodyReader:
+    """Reads one reply. What it had read before a fault stays here, since those tokens are paid for too."""
 
-    data = reply.body.removeprefix(BOM)
-    if not data or data.isspace():
-        raise Fault(Signal.BODY_EMPTY, f"HTTP {reply.status} with {'only white space' if data else 'no body'}")
-    if not (endpoint.stream and looks_like_sse(data)):
-        streams_lines = endpoint.stream and "json" in dialect.stream_type
+    def __init__(self, request: ModelRequest, reply: Reply, wire: Wire, limits: Limits) -> None:
+        self._request, self._reply, self._wire, self._limits = request, reply, wire, limits
+        self.response = ModelResponse()
+        self.invalid_usage: Finding | None = None
+        self.first_token_ms: float | None = None  # only of a stream
+
+    def read(self) -> None:
+        """Fills in the response, or raises the Fault that leaves none to read."""
+        reply = self._reply
+        succeeded = 200 <= reply.status < 300
+        too_many = _too_many_containers(reply.body, self._limits.body_bytes)
+        if reply.broken:
+            if succeeded and self._request.stream and not too_many and reply.broken.signal is not Signal.TOO_LARGE:
+                self._raise_any_error_event()
+            raise Fault(reply.broken.signal, reply.broken.message)
+        if 300 <= reply.status < 400:
+            raise Fault(Signal.REDIRECT, f"HTTP {reply.status} to {reply.headers.get('location', 'nowhere')}")
+        if too_many:
+            raise too_many
+        if not succeeded:
+            raise status_fault(reply)
+
+        data = reply.body.removeprefix(BOM)
+        if not data or data.isspace():
+            raise Fault(Signal.BODY_EMPTY, f"HTTP {reply.status} with {'only white space' if data else 'no body'}")
+        if self._request.stream and looks_like_sse(data):
+            self._read_stream(Events(data))
+        else:
+            self._read_json(data)
+
+    def _read_json(self, data: bytes) -> None:
+        streams_lines = self._request.stream and "json" in self._wire.stream_type
         try:
             body = parse_envelope(data)
         except ValueError as error:
             if not (streams_lines and data.lstrip().startswith(b"{")):
-                raise _not_json(reply, error) from None
-        else:
-            if not streams_lines and not (endpoint.stream and type(body) is list):
-                _read_body(body, reply, dialect, call, answer)
-                return
+                raise _not_json(self._reply, error) from None
+            self._read_stream(Events(data))
+            return
+        if streams_lines or (self._request.stream and type(body) is list):
             # A stream of one object, or sent as one array, is valid JSON too. Read it as one line.
-            data = data.replace(b"\n", b" ").replace(b"\r", b" ")
-    _read_stream(Events(data), reply, dialect, call, answer)
+            self._read_stream(Events(data.replace(b"\n", b" ").replace(b"\r", b" ")))
+        else:
+            self._read_body(body)
+
+    def _read_body(self, body: Any) -> None:
+        fault = None
+        try:
+            # Only a custom endpoint may answer with something other than an object.
+            self._decode(optional(body, dict, "the body") if self._wire.takes_schemas else body)
+        except Fault as caught:
+            fault = caught
+        if error := error_in(body) or (fault and error_in_place_of_answer(body)):
+            raise error_fault(error, self._reply)
+        # An answer that was cut off or filtered often has no fields either; the reason is the root cause.
+        if fault and not finish_signal(self.response.finish):
+            raise fault
+
+    def _decode(self, body: Json) -> None:
+        self.response = self._wire.read_summary(body)
+        try:
+            self.response = self.response._replace(usage=self._wire.read_usage(body))
+        except Fault as fault:
+            self.invalid_usage = fault.finding
+        self.response = self.response._replace(parts=tuple(self._wire.read_parts(body)))
+
+    def _read_stream(self, events: Events) -> None:
+        wire, reply = self._wire, self._reply
+        errors = []
+
+        def until_an_error() -> Iterator[Json]:
+            for event in events:
+                if self.first_token_ms is None and wire.has_token(event):
+                    arrived = (ms for size, ms in reply.arrivals if size >= events.offset)
+                    self.first_token_ms = next(arrived, reply.latency_ms)
+                yield event
+                if error := error_in(event) or (not event.get(wire.event_key) and error_in_place_of_answer(event)):
+                    errors.append(error)
+                    return
+
+        body, finished = wire.assemble(until_an_error(), self._request.params)
+        finished = finished or (events.said_done and wire.ends_with_done)
+        if finished and not errors and not events.fault:
+            if self.first_token_ms is None:  # the whole answer came in the closing event
+                self.first_token_ms = reply.latency_ms
+            self._read_body(body)
+            return
+        with suppress(Fault):
+            self._decode(body)  # for the tokens that were paid for
+        if errors:
+            raise error_fault(errors[0], reply)
+        if events.fault:
+            raise events.fault
+        raise Fault(Signal.INCOMPLETE, f"the stream ended after {len(reply.body):,} bytes with no closing event")
+
+    def _raise_any_error_event(self) -> None:
+        """A server that reports an error and then hangs up has told us the cause."""
+        try:
+            self._read_stream(Events(self._reply.body))
+        except Fault as fault:
+            if not fault.finding.signal.startswith(("transport.", "body.")):
+                raise
 
 
 def _too_many_containers(body: bytes, body_bytes: int) -> Fault | None:
@@ -64,55 +137,3 @@ def _not_json(reply: Reply, error: ValueError) -> Fault:
         return Fault(Signal.BODY_HTML, f"HTTP {reply.status} with {describe_page(reply)}")
     reason = "an event stream that was not asked for" if looks_like_sse(reply.body) else error
     return Fault(Signal.BODY_NOT_JSON, f"{reason}, in the body {excerpt(reply.body)}")
-
-
-def _read_body(body: Any, reply: Reply, dialect: Dialect, call: Call, answer: Answer) -> None:
-    fault = None
-    try:
-        # Only a custom endpoint may answer with something other than an object.
-        dialect.decode(optional(body, dict, "the body") if dialect.takes_schemas else body, answer, call.endpoint)
-    except Fault as caught:
-        fault = caught
-    if error := error_in(body) or (fault and error_in_place_of_answer(body)):
-        raise error_fault(error, reply)
-    # An answer that was cut off or filtered often has no fields either; the reason is the root cause.
-    if fault and not finish_signal(answer.finish):
-        raise fault
-
-
-def _read_stream(events: Events, reply: Reply, dialect: Dialect, call: Call, answer: Answer) -> None:
-    errors = []
-
-    def until_an_error() -> Iterator[Json]:
-        for event in events:
-            if answer.first_token_ms is None and dialect.has_token(event):
-                arrived = (ms for size, ms in reply.arrivals if size >= events.offset)
-                answer.first_token_ms = next(arrived, reply.latency_ms)
-            yield event
-            if error := error_in(event) or (not event.get(dialect.event_key) and error_in_place_of_answer(event)):
-                errors.append(error)
-                return
-
-    body, finished = dialect.assemble(until_an_error(), call.params)
-    fault = events.fault
-    finished = finished or (events.said_done and dialect.ends_with_done)
-    if finished and not errors and not fault:
-        if answer.first_token_ms is None:  # the whole answer came in the closing event
-            answer.first_token_ms = reply.latency_ms
-        _read_body(body, reply, dialect, call, answer)
-        return
-    with suppress(Fault):
-        dialect.decode(body, answer, call.endpoint)  # for the tokens that were paid for
-    if errors:
-        raise error_fault(errors[0], reply)
-    raise fault or Fault(Signal.INCOMPLETE, f"the stream ended after {len(reply.body):,} bytes with no closing event")
-
-
-def _raise_any_error_event(reply: Reply, dialect: Dialect, call: Call, answer: Answer) -> None:
-    """A server that reports an error and then hangs up has told us the cause."""
-    if reply.broken and reply.broken.signal is not Signal.TOO_LARGE:
-        try:
-            _read_stream(Events(reply.body), reply, dialect, call, answer)
-        except Fault as fault:
-            if not fault.finding.signal.startswith(("transport.", "body.")):
-                raise

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from modelseam.apis.wire import Conflict
+from modelseam.apis.fields import Conflict
 from modelseam.bounds import EVIDENCE_CHARS
 from modelseam.findings import Reply
 from modelseam.jsondata import parse_json, show

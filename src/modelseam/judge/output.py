@@ -1,130 +1,76 @@
-"""The last stage: from the model's answer to a value."""
-
-import json
-import re
-from collections.abc import Iterator
-from typing import Any
+"""The last stage: from what the model said to a value, or to tool calls."""
 
 from modelseam.apis.finish_reasons import finish_signal
-from modelseam.apis.wire import Answer, arguments_text
-from modelseam.contract.model import Call, Prompt
+from modelseam.contract.calls import Expectations
 from modelseam.findings import Fault, Finding
-from modelseam.jsondata import KeyPath, parse_strict, show, show_path
+from modelseam.jsondata import show
+from modelseam.judge.expected import case_findings
+from modelseam.judge.garbled import garbled
+from modelseam.judge.judgement import Judgement
+from modelseam.judge.text import read_value, whole_characters
+from modelseam.judge.tool_calls import arguments_text, judge_tool_calls, unknown_tool
+from modelseam.messages import Message, ModelRequest, ModelResponse, Text, text_message
 from modelseam.signals import Signal
 
-_THINK_START = re.compile(r"\s*+<(think|thinking|thought|reasoning)>")
-_FENCE_START = re.compile(r"(`{3,}+|~{3,}+)(?:[ \t]*+[\w+.-]*+[ \t]*+\r?\n|json\b)?", re.I)
-_JSON_START = re.compile(r'\{\s*+["}]|\[\s*+["{\[]|^\[', re.M)
 
-
-def answer_text(answer: Answer, call: Call) -> str:
-    """The text to judge: the message, or the arguments of the tool call."""
-    if answer.refusal:
-        raise Fault(Signal.REFUSED, f"the model refused: {show(answer.refusal)}")
-    if signal := finish_signal(answer.finish):
-        raise Fault(signal, f"the reply ended with the reason {show(answer.finish)}")
-    if not call.tool:
-        return _whole_characters(answer.text)
-    for name, arguments in answer.tool_calls:
-        if name == call.tool:
-            text = _whole_characters(arguments_text(arguments))
-            schema = call.prompt.schema
-            return text or ("" if schema and schema.breaches({}) else "{}")  # a tool may take no arguments
-    called = [name for name, _ in answer.tool_calls]
-    instead = f"it called {show(called)}" if called else f"it wrote {show(answer.text)}"
-    raise Fault(Signal.NO_TOOL_CALL, f'no call of "{call.tool}"; {instead}')
-
-
-def _whole_characters(text: str) -> str:
-    """Rejoins an emoji whose halves came in two deltas."""
+def judge_output(response: ModelResponse, request: ModelRequest, expected: Expectations) -> Judgement:
+    """Judges what the model said, and nothing of how it came."""
+    said = response.message
     try:
-        return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16")
-    except UnicodeDecodeError:
-        raise Fault(Signal.BODY_NOT_JSON, "the answer holds half of a surrogate pair, which is not text") from None
+        if response.refusal:
+            raise Fault(Signal.REFUSED, f"the model refused: {show(response.refusal)}")
+        if signal := finish_signal(response.finish):
+            raise Fault(signal, f"the reply ended with the reason {show(response.finish)}")
+        judged = _judge_message(said, request, expected)
+    except Fault as fault:
+        # A cut or ignored tool call still leaves the model's own words, which a repair can show it.
+        own_words = said.text if fault.finding.signal.wants_repair else None
+        return Judgement((fault.finding,), text=own_words or None)
+    if judged.valid and expected.case:
+        return judged._replace(findings=(*judged.findings, *case_findings(judged, expected.case, expected.step)))
+    return judged
 
 
-def read_value(text: str, prompt: Prompt) -> Any:
-    limit = prompt.limits.output_chars
-    if prompt.unwrap:
-        text = _unwrapped(text)
-        if _THINK_START.match(text):
-            raise Fault(Signal.EMPTY, f"the think block never ends, so no answer follows: {show(text)}")
-    if not text or text.isspace():
-        raise Fault(Signal.EMPTY, "the answer is only white space" if text else "the answer has no text")
-    if limit is not None and len(text) > limit:
-        raise Fault(Signal.TOO_LONG, f"{len(text):,} characters, and the limit is {limit:,}")
-    if prompt.schema is None and not prompt.tool:
-        return text
+def _judge_message(said: Message, request: ModelRequest, expected: Expectations) -> Judgement:
+    if expected.answer_tool:
+        text = _forced_arguments(said, request, expected.answer_tool)
+        return _judge_answer(text, text_message("assistant", text), expected)
+    if said.tool_calls:
+        return judge_tool_calls(said, request, expected)
+    text = whole_characters(said.text)
+    if expected.any_part_answers and not text.strip() and _needs_no_text(said, request):
+        return Judgement((), valid=True, value="", text="", message=said)
+    return _judge_answer(text, said, expected)
+
+
+def _forced_arguments(said: Message, request: ModelRequest, tool: str) -> str:
+    called = [call.name for call in said.tool_calls]
+    if tool not in called:
+        instead = f"it called {show(called)}" if called else f"it wrote {show(said.text)}"
+        raise Fault(Signal.NO_TOOL_CALL, f'no call of "{tool}"; {instead}')
+    for call in said.tool_calls:
+        if call.name != tool:
+            raise Fault(Signal.UNKNOWN_TOOL, unknown_tool(call, [tool], request).message)
+    return arguments_text(said.tool_calls[0])
+
+
+def _needs_no_text(said: Message, request: ModelRequest) -> bool:
+    """An image or a server's own tool is an answer too, and so is silence after a tool result."""
+    follows_a_result = bool(request.messages) and request.messages[-1].role == "tool"
+    return follows_a_result or any(not isinstance(part, Text) for part in said.parts)
+
+
+def _judge_answer(text: str, said: Message, expected: Expectations) -> Judgement:
     try:
-        return parse_strict(text)
-    except ValueError as error:
-        if wrapper := _wrapper(text):
-            raise Fault(Signal.WRAPPED, f"the JSON is {wrapper}: {show(text)}") from None
-        raise Fault(Signal.NOT_JSON, f"{error}, in {show(text)}") from None
-
-
-def _unwrapped(text: str) -> str:
-    return _without_fence(_without_thinking(text))
-
-
-def _without_thinking(text: str) -> str:
-    if start := _THINK_START.match(text):
-        _, closed, rest = text.partition(f"</{start[1]}>")
-        return rest.lstrip() if closed else text
-    return text
-
-
-def _without_fence(text: str) -> str:
-    stripped = text.strip()
-    start = _FENCE_START.match(stripped)
-    if not start or not stripped.endswith(start[1], start.end()):
-        return text
-    inside = stripped[start.end() : -len(start[1])]
-    return text if f"\n{start[1]}" in inside else inside.rstrip()
-
-
-def _wrapper(text: str) -> str | None:
-    """What surrounds whole JSON. An object cut short is not wrapped, though whole objects may lie inside it."""
-    inner = _unwrapped(text)
-    if _THINK_START.match(inner):
-        return None
-    if inner != text and _end_of_json(inner.strip(), 0) == len(inner.strip()):
-        return "after a think block" if _THINK_START.match(text) else "in a Markdown fence"
-    inner = inner.strip()
-    start = _JSON_START.search(inner)
-    end = _end_of_json(inner, start.start()) if start else None
-    if start is None or end is None:
-        return None
-    before, after = inner[: start.start()], inner[end:].lstrip()
-    if before.startswith(("{", "[", '"')) or (not before and (not after or after[0] in '{}[],:"')):
-        return None
-    return "in a Markdown fence, with prose" if "```" in before else "among prose"
-
-
-def _end_of_json(text: str, start: int) -> int | None:
-    try:
-        return json.JSONDecoder().raw_decode(text, start)[1]
-    except (ValueError, RecursionError):
-        return None
-
-
-def unexpected(value: Any, expect: Any) -> Iterator[Finding]:
-    if isinstance(value, str) and isinstance(expect, str):
-        value, expect = value.strip(), expect.strip()
-    for path, wanted, got in _differences(value, expect, ()):
-        yield Finding(Signal.UNEXPECTED, f"{show_path(path)} should be {show(wanted)}, and is {got}")
-        return
-
-
-def _differences(value: Any, expect: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Any, str]]:
-    if isinstance(expect, dict) and isinstance(value, dict):
-        for key, wanted in expect.items():
-            if key in value:
-                yield from _differences(value[key], wanted, (*path, key))
-            else:
-                yield (*path, key), wanted, "absent"
-    elif isinstance(expect, list) and isinstance(value, list) and len(expect) == len(value):
-        for index, wanted in enumerate(expect):
-            yield from _differences(value[index], wanted, (*path, index))
-    elif value != expect or isinstance(value, bool) != isinstance(expect, bool):
-        yield path, expect, show(value)
+        value = read_value(text, expected)
+        findings = expected.schema.breaches(value) if expected.schema else []
+        if not findings and expected.convert:
+            value = expected.convert(value)
+    except Fault as fault:
+        # JSON that does not parse is never handed out, so it keeps its own signal and its repair.
+        return Judgement((fault.finding,), text=text)
+    if findings:
+        return Judgement(tuple(findings), text=text)
+    evidence = None if expected.wants_json else garbled(text)
+    warnings = (Finding(Signal.GARBLED, evidence),) if evidence else ()
+    return Judgement(warnings, valid=True, value=value, text=text, message=said)

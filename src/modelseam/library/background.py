@@ -4,12 +4,13 @@ import contextvars
 import queue
 import threading
 from collections.abc import AsyncGenerator, Callable, Generator
+from typing import Any
 
 from modelseam.calling.transport.deadline import Cancel
 from modelseam.library.outcomes import Outcome, Status
 
-Event = Status | Outcome
-Work = Callable[[Cancel, Callable[[Status], object]], Outcome]
+Event = Status | Outcome[Any]
+Work = Callable[[Cancel, Callable[[Status], object]], Outcome[Any]]
 
 
 def _start(work: Work, deliver: Callable[[Event | BaseException], object]) -> Cancel:
@@ -26,7 +27,7 @@ def _start(work: Work, deliver: Callable[[Event | BaseException], object]) -> Ca
     return cancel
 
 
-def _ending(event: Outcome | BaseException) -> Outcome:
+def _ending(event: Outcome[Any] | BaseException) -> Outcome[Any]:
     if isinstance(event, BaseException):
         raise event
     return event

@@ -1,21 +1,30 @@
 """What the library hands back."""
 
-import json
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic
 
-from modelseam.apis import DIALECTS
-from modelseam.contract.calls import request_body
-from modelseam.contract.model import Call
+from modelseam.contract.calls import Call
 from modelseam.findings import Finding, Usage
+from modelseam.messages import Message, ToolCall
 from modelseam.signals import Signal
 
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
 
-@dataclass(frozen=True, slots=True)
-class Result:
+    T = TypeVar("T", default=Any)  # so that a bare `Result` needs no argument; type checkers bring this module
+else:
+    from typing import TypeVar
+
+    T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(Generic[T]):
     """An answer that is within the contract. A stale one has the provenance of the call that made it."""
 
-    value: Any = field(repr=False)  # results get logged, and a value may be private
+    __match_args__ = ("value",)
+
+    value: T = field(repr=False)  # results get logged, and a value may be private
     model_id: str
     prompt_sha: str
     attempt: int
@@ -24,13 +33,46 @@ class Result:
     findings: tuple[Finding, ...] = ()
     stale: bool = False
     usage: Usage | None = None
+    cost: float | None = None  # US dollars, for all of this question's requests
     latency_ms: float | None = None
     id: int | None = None
+    turns: list[dict[str, Any]] = field(default_factory=list, repr=False)  # ready to add to a history
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """A question on its way to an answer."""
+
+    call: Call
+    new_messages: tuple[Message, ...]  # those that a history should gain, so far
+    earlier_costs: tuple[float | None, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolCalls(Generic[T]):
+    """The model wants tools run before it answers. Every call is valid; give their results to `resume`."""
+
+    __match_args__ = ("calls",)
+
+    calls: tuple[ToolCall, ...] = field(repr=False)
+    text: str = field(repr=False)  # what the model said beside the calls, which is not judged as an answer
+    model_id: str
+    prompt_sha: str
+    attempt: int
+    endpoint: str
+    findings: tuple[Finding, ...] = ()
+    usage: Usage | None = None
+    cost: float | None = None
+    latency_ms: float | None = None
+    id: int | None = None
+    question: Question = field(repr=False, compare=False)  # for `resume`
+
+
+@dataclass(frozen=True, kw_only=True)
 class Rejected:
     """No answer. `signal` and `message` are those of the root cause."""
+
+    __match_args__ = ("signal", "message")
 
     signal: Signal
     message: str
@@ -52,34 +94,4 @@ class Status:
     bytes_received: int = 0
 
 
-class Request:
-    """A rendered prompt, for a call that you make yourself."""
-
-    def __init__(self, call: Call) -> None:
-        self.call = call
-
-    @property
-    def messages(self) -> list[Any]:
-        """Dictionaries with `role` and `content`, as chat SDKs take them."""
-        return [message._asdict() for message in self.call.messages]
-
-    @property
-    def prompt_sha(self) -> str:
-        return self.call.prompt.sha
-
-    @property
-    def model(self) -> str:
-        return self.call.endpoint.model_id()
-
-    @property
-    def params(self) -> dict[str, Any]:
-        """The rest of the pinned request: the contract's params, and any tool or schema, in the API's spelling."""
-        bare = self.call._replace(messages=(), endpoint=self.call.endpoint._replace(stream=False))
-        given_apart = ("model", "stream", DIALECTS[bare.endpoint.api].input_key)
-        return {key: value for key, value in json.loads(request_body(bare)).items() if key not in given_apart}
-
-    def __repr__(self) -> str:
-        return f"Request(prompt={self.call.prompt.name!r}, prompt_sha={self.prompt_sha!r})"
-
-
-Outcome = Result | Rejected
+Outcome = Result[T] | ToolCalls[T] | Rejected

@@ -4,11 +4,10 @@ import time
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from modelseam.commands.selection import at
-from modelseam.contract.calls import request_sha
-from modelseam.contract.model import Call
+from modelseam.contract.calls import Call, request_sha
 from modelseam.contract.policy import decide
 from modelseam.contract.project import Project
+from modelseam.contract.selection import at
 from modelseam.errors import some_of
 from modelseam.findings import Finding
 from modelseam.github.context import in_actions

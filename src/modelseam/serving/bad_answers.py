@@ -4,105 +4,97 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from modelseam.messages import Text
 from modelseam.schemas.weakness import replaced
-from modelseam.serving.good_reply import (
-    MARKER,
-    MOST_PLACES,
-    Damage,
-    DoesNotApply,
-    Scene,
-    golden_value,
-    marked,
-    marked_value,
-    need,
-    places,
-    wants_json,
-)
+from modelseam.serving.good_reply import MARKER, MOST_PLACES, Damage, DoesNotApply, GoodReply, need, places
 from modelseam.serving.server import Outgoing
 from modelseam.signals import Signal
 
 
 def ending(kind: str) -> Damage:
-    def end(scene: Scene) -> Outgoing:
-        need(kind in scene.voice.endings, "this API cannot say so")
+    def end(good: GoodReply) -> Outgoing:
+        need(kind in good.api.endings, "this API cannot say so")
         # Still valid, so that only a client that reads the finish reason is safe.
-        return scene.say(text=marked(scene), ending=kind)
+        return good.marked().send(finish=kind)
 
     return end
 
 
-def empty_output(scene: Scene) -> Outgoing:
-    need(not scene.speech.tool, "the answer is a tool call")
-    return scene.say(text="")
+def empty_output(good: GoodReply) -> Outgoing:
+    need(good.call is None or good.is_a_step, "the answer is a tool call")
+    return good.with_parts(Text("")).send()
 
 
-def no_tool_call(scene: Scene) -> Outgoing:
-    need(scene.speech.tool, "the prompt has no `tool`")
-    return scene.say(text=marked(scene), tool=None)
+def garbled(good: GoodReply) -> Outgoing:
+    need(not good.is_json, "the answer is JSON")
+    return good.with_answer(f"<|channel|>analysis<|message|>{MARKER}<|end|><|start|>assistant<|channel|>").send()
 
 
-def too_long(scene: Scene) -> Outgoing:
-    limit = scene.prompt.limits.output_chars or 0
-    need(0 < limit < scene.prompt.limits.body_bytes // 4, "no `output_chars` limit")
+def no_tool_call(good: GoodReply) -> Outgoing:
+    need(good.call and not good.is_a_step, "the prompt has no `tool`")
+    return good.with_parts(Text(good.marked_answer)).send()
+
+
+def too_long(good: GoodReply) -> Outgoing:
+    limit = good.prompt.limits.output_chars or 0
+    need(0 < limit < good.prompt.limits.body_bytes // 4, "no `output_chars` limit")
     padding = f"{MARKER} " * (limit // len(MARKER) + 1)
-    return scene.say(text=json.dumps({"padding": padding}) if scene.speech.tool else padding)
+    if good.call and not good.is_a_step:
+        return good.with_answer(json.dumps({"padding": padding})).send()
+    return good.with_parts(Text(padding)).send()
 
 
-def rewritten_json(rewrite: Callable[[str], str]) -> Damage:
-    def damage(scene: Scene) -> Outgoing:
-        need(wants_json(scene), "the prompt has no `schema`")
-        return scene.say(text=rewrite(marked(scene)))
-
-    return damage
+def rewritten_json(good: GoodReply, rewrite: Callable[[str], str]) -> Outgoing:
+    need(good.is_json, "the prompt has no `schema`")
+    return good.with_answer(rewrite(good.marked_answer)).send()
 
 
-def fenced(scene: Scene) -> Outgoing:
-    need(not scene.prompt.unwrap, "`unwrap` accepts it")
-    return rewritten_json(lambda text: f"```json\n{text}\n```")(scene)
+def fenced(good: GoodReply) -> Outgoing:
+    need(not good.prompt.unwrap, "`unwrap` accepts it")
+    return rewritten_json(good, lambda text: f"```json\n{text}\n```")
 
 
-def prose(scene: Scene) -> Outgoing:
-    need(isinstance(golden_value(scene), dict) or not wants_json(scene), "the answer is not an object")
-    return rewritten_json(lambda text: f"Sure, {MARKER} here it is: {text} Anything else?")(scene)
+def prose(good: GoodReply) -> Outgoing:
+    need(isinstance(good.value, dict) or not good.is_json, "the answer is not an object")
+    return rewritten_json(good, lambda text: f"Sure, {MARKER} here it is: {text} Anything else?")
 
 
-def cut_json(text: str) -> str:
-    return text[:-1] if text[-1] in '}]"' else f'"{MARKER}'
-
-
-def _renamings(item: Any) -> list[Any]:
-    names = list(item) if isinstance(item, dict) else []
-    return [{f"{key}_renamed" if key == name else key: each for key, each in item.items()} for name in names]
-
-
-_SUBSTITUTES: dict[Signal, Callable[[Any], list[Any]]] = {
-    Signal.MISSING_FIELD: _renamings,
-    Signal.WRONG_TYPE: lambda item: [[item] if isinstance(item, str) else MARKER],
-    Signal.INVALID: lambda item: (
-        [MARKER, MARKER * 100, ""] if isinstance(item, str)
-        else [item | {"extra": MARKER}] if isinstance(item, dict)
-        else [[], item * 100] if isinstance(item, list)
-        else [10**9, -(10**9)]
-    ),
-}  # fmt: skip
+def cut_json(good: GoodReply) -> Outgoing:
+    return rewritten_json(good, lambda text: text[:-1] if text[-1] in '}]"' else f'"{MARKER}')
 
 
 def schema_breach(signal: Signal) -> Damage:
-    """The smallest change to the golden that this prompt's schema rejects with this signal."""
+    return lambda good: good.with_answer(breaching_answer(good, signal)).send()
 
-    def breach(scene: Scene) -> Outgoing:
-        schema = scene.prompt.schema
-        if schema is None:
-            raise DoesNotApply("the prompt has no `schema`")
-        value = marked_value(scene)
-        root, *inner = list(places(value))[:MOST_PLACES]
-        for path, item in [*inner, root] if signal is not Signal.MISSING_FIELD else [root, *inner]:
-            for substitute in _SUBSTITUTES[signal](item):
-                damaged = replaced(value, path, substitute)
-                text = json.dumps(damaged, ensure_ascii=False)
-                fits = len(text) <= (scene.prompt.limits.output_chars or len(text))
-                if fits and [finding.signal for finding in schema.breaches(damaged)][:1] == [signal]:
-                    return scene.say(text=text)
-        raise DoesNotApply("the schema has no rule for it to break")
 
-    return breach
+def breaching_answer(good: GoodReply, signal: Signal) -> str:
+    """The smallest change to the good answer that its schema rejects with this signal."""
+    schema, longest = good.schema, good.prompt.limits.output_chars
+    if schema is None:
+        raise DoesNotApply("the prompt has no `schema`")
+    value = good.marked_value
+    root, *inner = list(places(value))[:MOST_PLACES]
+    for path, item in [root, *inner] if signal is Signal.MISSING_FIELD else [*inner, root]:
+        for substitute in _substitutes(item, signal):
+            damaged = replaced(value, path, substitute)
+            text = json.dumps(damaged, ensure_ascii=False)
+            is_short_enough = longest is None or len(text) <= longest
+            if is_short_enough and [finding.signal for finding in schema.breaches(damaged)][:1] == [signal]:
+                return text
+    raise DoesNotApply("the schema has no rule for it to break")
+
+
+def _substitutes(item: Any, signal: Signal) -> list[Any]:
+    """What might stand in an item's place and raise this signal."""
+    if signal is Signal.MISSING_FIELD:
+        names = list(item) if isinstance(item, dict) else []
+        return [{f"{key}_renamed" if key == name else key: each for key, each in item.items()} for name in names]
+    if signal is Signal.WRONG_TYPE:
+        return [[item] if isinstance(item, str) else MARKER]
+    if isinstance(item, str):
+        return [MARKER, MARKER * 100, ""]
+    if isinstance(item, dict):
+        return [item | {"extra": MARKER}]
+    if isinstance(item, list):
+        return [[], item * 100]
+    return [10**9, -(10**9)]

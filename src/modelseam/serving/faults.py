@@ -6,7 +6,8 @@ from typing import NamedTuple
 from modelseam.errors import ConfigError, suggest
 from modelseam.serving import bad_answers as answers
 from modelseam.serving import bad_replies as replies
-from modelseam.serving.good_reply import Damage, Scene, wants_json
+from modelseam.serving import bad_tool_calls as tools
+from modelseam.serving.good_reply import Damage, GoodReply
 from modelseam.serving.server import Outgoing
 from modelseam.signals import Signal
 
@@ -18,17 +19,17 @@ class MockFault(NamedTuple):
     spoil: Damage
 
 
-def _hang_up(scene: Scene) -> Outgoing:
+def _hang_up(good: GoodReply) -> Outgoing:
     return Outgoing(stall=0.001)
 
 
-def _stay_silent(scene: Scene) -> Outgoing:
-    return Outgoing(stall=scene.prompt.limits.timeout + 1)
+def _stay_silent(good: GoodReply) -> Outgoing:
+    return Outgoing(stall=good.prompt.limits.timeout + 1)
 
 
-def _first_broken(scene: Scene) -> Outgoing:
+def _first_broken(good: GoodReply) -> Outgoing:
     """Spoils any prompt, in a way that the library's repair can mend."""
-    return answers.rewritten_json(answers.cut_json)(scene) if wants_json(scene) else answers.empty_output(scene)
+    return answers.cut_json(good) if good.is_json else answers.empty_output(good)
 
 
 _BRIEF_WAIT = {"retry-after-ms": "20", "retry-after": "1"}
@@ -60,14 +61,20 @@ _ROWS: list[tuple[str, Signal, str, Damage]] = [
     ("refused", Signal.REFUSED, "valid text that a filter stopped", answers.ending("refusal")),
     ("empty", Signal.EMPTY, "an answer with no text", answers.empty_output),
     ("no-tool-call", Signal.NO_TOOL_CALL, "text in place of the tool call", answers.no_tool_call),
+    ("unknown-tool", Signal.UNKNOWN_TOOL, "a call of a tool that was not offered", tools.unknown_tool),
+    ("endless-tools", Signal.TOO_MANY_STEPS, "a good tool call, in place of every answer", tools.endless_tool_calls),
+    ("garbled", Signal.GARBLED, "a chat template's control tokens", answers.garbled),
     ("too-long", Signal.TOO_LONG, "an answer past `output_chars`", answers.too_long),
     ("fenced", Signal.WRAPPED, "JSON in a Markdown fence", answers.fenced),
     ("prose", Signal.WRAPPED, "JSON among friendly words", answers.prose),
-    ("cut-json", Signal.NOT_JSON, "JSON that stops short", answers.rewritten_json(answers.cut_json)),
+    ("cut-json", Signal.NOT_JSON, "JSON that stops short", answers.cut_json),
     ("missing-field", Signal.MISSING_FIELD, "a required field renamed", answers.schema_breach(Signal.MISSING_FIELD)),
     ("wrong-type", Signal.WRONG_TYPE, "a field of another type", answers.schema_breach(Signal.WRONG_TYPE)),
     ("invalid", Signal.INVALID, "a value out of bounds", answers.schema_breach(Signal.INVALID)),
+    ("bad-arguments", Signal.WRONG_TYPE, "a tool call with an argument of another type", tools.bad_arguments),
+    ("one-bad-call", Signal.WRONG_TYPE, "two tool calls, the second with bad arguments", tools.one_bad_call),
     ("no-usage", Signal.USAGE_MISSING, "no token counts", replies.no_usage),
+    ("notice", Signal.USAGE_LOST, "a gateway's own text, with no token counts", replies.notice),
     ("unchecked-usage", Signal.USAGE_UNCHECKED, "no token counts, under a limit", replies.unchecked_usage),
     ("invalid-usage", Signal.USAGE_INVALID, "negative token counts", replies.invalid_usage),
     ("over-limit", Signal.USAGE_OVER_LIMIT, "one token past `total_tokens`", replies.usage_over_limit),

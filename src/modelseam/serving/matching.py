@@ -1,134 +1,212 @@
-"""Finds the pinned prompt that a request was made from."""
+"""Finds the pinned case that a request was made from."""
 
+import re
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
-from modelseam.apis.mock import Asked
-from modelseam.contract.model import Call
+from modelseam.apis.custom.wire import ONE_TEXT
+from modelseam.apis.wire import Wire
+from modelseam.contract.built_in import repair_template
+from modelseam.contract.calls import Call
+from modelseam.contract.model import HistorySlot
 from modelseam.diffs import Change, compare
-from modelseam.evidence.golden import GoldenReply
-from modelseam.findings import Message
+from modelseam.evidence.golden import Pinned
+from modelseam.messages import Message, ModelRequest
+from modelseam.serving.patterns import closest_turns, shapes_in, turns_fit
+from modelseam.serving.turns import Layout, Pattern, TextPattern, Turn, TurnPattern, pattern_of, transcript, turns_of
 from modelseam.templates.matching import fits, fixed_chars
-from modelseam.templates.template import Gap, Shape
-
-Turns = tuple[tuple[str, Shape], ...]
+from modelseam.templates.template import Gap
 
 _NEARLY_ALL = 0.66
 
 
-class Pinned(NamedTuple):
-    call: Call
-    golden: GoldenReply | None
+class Hint(NamedTuple):
+    """What a caller says that it means. This only breaks ties, and never makes a match."""
+
+    prompt: str | None = None
+    case: str | None = None
+    endpoint: str | None = None
 
 
-def _hoisted(turns: Iterable[tuple[str, Shape]], flat: bool) -> Turns:
-    """Messages as every API can carry them: all system text first, as one. Flat, everything is one."""
-    first: Shape = ()
-    rest = []
-    for role, shape in turns:
-        if flat or role in ("system", "developer"):
-            first = (*first, "\n\n", *shape) if first else shape
-        else:
-            rest.append((role, shape))
-    return (("user" if flat else "system", first), *rest) if first else tuple(rest)
-
-
-def _key(messages: Sequence[Message], flat: bool = False) -> tuple[tuple[str, str], ...]:
-    if len(messages) == 1 and messages[0].role == "user":
-        return tuple(messages)
-    turns = _hoisted(((role, (content,)) for role, content in messages), flat)
-    return tuple((role, "".join(map(str, shape))) for role, shape in turns)
+class Match(NamedTuple):
+    pinned: Pinned
+    step: int  # how many replies with tool calls the request has after the prompt's own messages
 
 
 class Matcher:
-    def __init__(self, pinned: Iterable[Pinned], repair: Shape) -> None:
-        self._repair = repair
+    def __init__(self, pinned: Iterable[Pinned]) -> None:
         self._by_prompt: dict[str, list[Pinned]] = {}
-        self._by_messages: dict[tuple[tuple[str, str], ...], list[Pinned]] = {}
         for each in pinned:
             self._by_prompt.setdefault(each.call.prompt.name, []).append(each)
-            self._by_messages.setdefault(_key(each.call.messages), []).append(each)
+        # Both are worked out when a layout is first met.
+        self._by_turns: dict[Layout, dict[tuple[Turn, ...], list[Pinned]]] = {}
+        self._patterns: dict[Layout, dict[str, Pattern]] = {}
 
-    @cached_property
-    def _by_flat_text(self) -> dict[tuple[tuple[str, str], ...], list[Pinned]]:
-        found: dict[tuple[tuple[str, str], ...], list[Pinned]] = {}
-        for cases in self._by_prompt.values():
-            for each in cases:
-                found.setdefault(_key(each.call.messages, flat=True), []).append(each)
-        return found
+    def find(self, request: ModelRequest, wire: Wire, hint: Hint) -> Match | None:
+        """A case with the very same messages, or else the nearest case of a prompt whose templates they fit."""
+        layout, messages = _layout(request, wire), _without_repair(request.messages)
+        starts = _step_starts(messages)
+        exact = self._exact(messages, starts, layout)
+        if exact and (hint.prompt not in self._by_prompt or _has_prompt(exact, hint.prompt)):
+            return _best(exact, request, hint)
+        if hint.prompt in self._by_prompt and (fitted := self._fitted(messages, starts, layout, hint.prompt)):
+            return _best(fitted, request, hint)
+        return _best(exact or self._fitted(messages, starts, layout, None), request, hint)
 
-    @cached_property
-    def _shapes(self) -> dict[str, Turns]:
-        """The fullest templates first: a bare `{{ question }}` fits anything."""
-        prompts = [cases[0].call.prompt for cases in self._by_prompt.values()]
-        shapes = {prompt.name: tuple((role, each.shape) for role, each in prompt.templates) for prompt in prompts}
-        return dict(sorted(shapes.items(), key=lambda item: -sum(fixed_chars(shape) for _, shape in item[1])))
-
-    def find(self, asked: Asked, prompt: str | None, case: str | None, endpoint: str | None) -> Pinned | None:
-        """The last three say which is meant where several match. They never make a match."""
-        messages = asked.messages
-        if len(messages) > 2 and fits(self._repair, messages[-1].content):
-            messages = messages[:-2]
-        key = _key(messages)
-        found = (self._by_flat_text if asked.flat else self._by_messages).get(key, [])
-        if prompt in self._by_prompt and not any(each.call.prompt.name == prompt for each in found):
-            found = self._fitting(key, asked.flat, [prompt]) or found
-        if not found:
-            found = self._fitting(key, asked.flat, self._shapes)
-            if found and self._would_hide_an_edit(found[0].call, asked):
-                return None
-        if len(found) < 2:
-            return found[0] if found else None
-        return min(
-            found,
-            key=lambda each: (
-                each.call.prompt.name != prompt,
-                each.golden is None,
-                case is not None and (each.call.case is None or each.call.case.name != case),
-                each.call.endpoint.name != endpoint,
-                (each.call.prompt.tool in asked.tools) != bool(asked.tools),
-                each.call.endpoint.model != asked.model,
-            ),
-        )
-
-    def _fitting(self, key: Sequence[tuple[str, str]], flat: bool, names: Iterable[str]) -> list[Pinned]:
-        for name in names:
-            turns = _hoisted(self._shapes[name], flat)
-            if flat:  # a repair follows in the same text
-                turns = (("user", (*turns[0][1], Gap(((), ("\n\n", Gap(), "\n\n", *self._repair))))),)
-            same_roles = [role for role, _ in turns] == [role for role, _ in key]
-            if same_roles and all(fits(shape, text) for (_, shape), (_, text) in zip(turns, key, strict=True)):
-                return self._by_prompt[name]
+    def _exact(self, messages: Sequence[Message], starts: list[int], layout: Layout) -> list[Match]:
+        if layout not in self._by_turns:
+            index: dict[tuple[Turn, ...], list[Pinned]] = {}
+            for cases in self._by_prompt.values():
+                for each in cases:
+                    index.setdefault(turns_of(each.call.request.messages, layout), []).append(each)
+            self._by_turns[layout] = index
+        for step, start in enumerate(starts):
+            cases = self._by_turns[layout].get(turns_of(messages[:start], layout), [])
+            if matches := [Match(each, step) for each in cases if step == 0 or each.call.prompt.tools]:
+                return matches
         return []
 
-    def _would_hide_an_edit(self, fitted: Call, asked: Asked) -> bool:
-        """A bare `{{ question }}` fits anything, even another prompt with one word changed."""
-        if any(
-            isinstance(part, str) and part.strip() for _, shape in self._shapes[fitted.prompt.name] for part in shape
-        ):
-            return False
-        sent = {word for message in asked.messages for word in message.content.split()}
-        for turns in self._shapes.values():
-            fixed = {word for _, shape in turns for part in shape if isinstance(part, str) for word in part.split()}
-            if len(fixed) > 2 and len(fixed & sent) >= _NEARLY_ALL * len(fixed):
-                return True
+    def _fitted(self, messages: Sequence[Message], starts: list[int], layout: Layout, only: str | None) -> list[Match]:
+        layouts = [layout]
+        if any(message.role in ("system", "developer") for message in messages[1:]):
+            layouts.append(layout._replace(system_first=False))  # it may be part of a history
+        for step, start in reversed(list(enumerate(starts))):
+            for each_layout in layouts:
+                turns = turns_of(messages[:start], each_layout)
+                if name := self._fitting_prompt(turns, each_layout, only, needs_tools=step > 0):
+                    return [Match(each, step) for each in _nearest_cases(self._by_prompt[name], turns, each_layout)]
+        return []
+
+    def _fitting_prompt(self, turns: Sequence[Turn], layout: Layout, only: str | None, needs_tools: bool) -> str | None:
+        patterns = self._patterns_for(layout)
+        for name in [only] if only else patterns:
+            if needs_tools and not self._by_prompt[name][0].call.prompt.tools:
+                continue
+            pattern = _as_our_client_sends(patterns[name]) if only else patterns[name]
+            if turns_fit(pattern, turns):
+                return name if only or not _would_hide_an_edit(pattern, turns, patterns.values()) else None
+        return None
+
+    def _patterns_for(self, layout: Layout) -> dict[str, Pattern]:
+        """The fullest templates first, since a bare `{{ question }}` fits anything."""
+        if layout not in self._patterns:
+            patterns = {name: pattern_of(cases[0].call.prompt, layout) for name, cases in self._by_prompt.items()}
+            by_size = sorted(patterns, key=lambda name: -sum(map(fixed_chars, shapes_in(patterns[name]))))
+            self._patterns[layout] = {name: patterns[name] for name in by_size}
+        return self._patterns[layout]
+
+    def nearest(self, request: ModelRequest, wire: Wire) -> tuple[Call, Change] | None:
+        """The prompt that is most like an unmatched request, and how the request differs from its templates."""
+        layout, messages = _layout(request, wire), _without_repair(request.messages)
+        turns = turns_of(messages, layout)
+        every_case = [each for cases in self._by_prompt.values() for each in cases]
+        if not every_case:
+            return None
+        patterns, words = self._patterns_for(layout), _words(transcript(turns))
+        # A long history would drown the words of the prompt, so its fixed text counts first.
+        fixed = {name: _fixed_words(pattern) for name, pattern in patterns.items()}
+        kept = {name: len(own & words) - len(own - words) for name, own in fixed.items()}
+        most_kept = max(kept.values())
+        likely = [each for each in every_case if kept[each.call.prompt.name] == most_kept]
+        call = _nearest_cases(likely, turns, layout)[0].call
+        if call.prompt.tools:
+            turns = turns_of(messages[: _step_starts(messages)[-1]], layout)
+        return call, compare(transcript(closest_turns(patterns[call.prompt.name], turns)), transcript(turns))
+
+
+def _layout(request: ModelRequest, wire: Wire) -> Layout:
+    one_text = len(request.messages) == 1 and request.messages[0].role == ONE_TEXT
+    return Layout(one_text=one_text, text_first=not wire.keeps_order_of_parts)
+
+
+def _without_repair(messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    is_repair = len(messages) > 2 and fits(repair_template().shape, messages[-1].text)
+    return messages[:-2] if is_repair else messages
+
+
+def _step_starts(messages: Sequence[Message]) -> list[int]:
+    """Where the prompt's own messages end if no step of a tool loop follows them, if one does, and so on."""
+    starts = [len(messages)]
+    while True:
+        end = starts[-1]
+        while end and messages[end - 1].role == "tool":
+            end -= 1
+        if end in (0, starts[-1]) or not messages[end - 1].tool_calls:
+            return starts
+        starts.append(end - 1)
+
+
+def _as_our_client_sends(pattern: Pattern) -> Pattern:
+    """Our own client names its prompt, and may add to the first text: a repair, or a history's system messages."""
+    first = pattern[0]
+    has_history = any(isinstance(each, HistorySlot) for each in pattern)
+    if isinstance(first, HistorySlot) or not isinstance(text := first.pieces[0], TextPattern):
+        return pattern
+    if first.role == ONE_TEXT:
+        addition = ("\n\n", Gap(), "\n\n", *repair_template().shape)
+    elif first.role == "system" and has_history:
+        addition = ("\n\n", Gap())
+    else:
+        return pattern
+    return (TurnPattern(first.role, (TextPattern((*text.shape, Gap(((), addition)))),)), *pattern[1:])
+
+
+def _would_hide_an_edit(fitted: Pattern, turns: Sequence[Turn], patterns: Iterable[Pattern]) -> bool:
+    """A bare `{{ question }}` fits anything, even another prompt with one word changed."""
+    if any(isinstance(part, str) and part.strip() for shape in shapes_in(fitted) for part in shape):
         return False
-
-    def nearest(self, asked: Asked) -> tuple[Call, Change] | None:
-        """The case that shares most words with a request, and how the two differ."""
-        sent = _transcript(_key(asked.messages))
-        words = set(sent.split())
-
-        def likeness(call: Call) -> float:
-            own = {word for message in call.messages for word in message.content.split()}
-            return len(own & words) / (len(own | words) or 1)
-
-        call = max((each.call for cases in self._by_prompt.values() for each in cases), key=likeness, default=None)
-        return call and (call, compare(_transcript(_key(call.messages, asked.flat)), sent))
+    sent = _words(transcript(turns))
+    return any(
+        len(fixed) > 2 and len(fixed & sent) >= _NEARLY_ALL * len(fixed) for fixed in map(_fixed_words, patterns)
+    )
 
 
-def _transcript(turns: Sequence[tuple[str, str]]) -> str:
-    if len(turns) == 1 and turns[0][0] == "user":
-        return turns[0][1]
-    return "\n".join(f"[{role}]\n{text}" for role, text in turns)
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))
+
+
+def _fixed_words(pattern: Pattern) -> set[str]:
+    return _words(" ".join(part for shape in shapes_in(pattern) for part in shape if isinstance(part, str)))
+
+
+def _nearest_cases(cases: list[Pinned], turns: Sequence[Turn], layout: Layout) -> list[Pinned]:
+    """Those that share most words with the turns. The last turn, which is the question, counts first."""
+    if len(cases) == 1:
+        return cases
+    question, whole = _words(transcript(turns[-1:])), _words(transcript(turns))
+
+    def likeness(pinned: Pinned) -> tuple[bool, float, float]:
+        own = turns_of(pinned.call.request.messages, layout)
+        shares = _share(question, _words(transcript(own[-1:]))), _share(whole, _words(transcript(own)))
+        return pinned.golden is not None, *shares
+
+    scores = [likeness(each) for each in cases]
+    best = max(scores)
+    return [each for each, score in zip(cases, scores, strict=True) if score == best]
+
+
+def _share(left: set[str], right: set[str]) -> float:
+    return len(left & right) / (len(left | right) or 1)
+
+
+def _has_prompt(matches: list[Match], name: str | None) -> bool:
+    return any(match.pinned.call.prompt.name == name for match in matches)
+
+
+def _best(matches: list[Match], request: ModelRequest, hint: Hint) -> Match | None:
+    if len(matches) < 2:
+        return matches[0] if matches else None
+    offered = {tool.name for tool in request.tools}
+
+    def misfits(match: Match) -> tuple[bool, ...]:
+        call = match.pinned.call
+        return (
+            call.prompt.name != hint.prompt,
+            match.pinned.golden is None,
+            hint.case is not None and call.case_name != hint.case,
+            call.endpoint.name != hint.endpoint,
+            {tool.name for tool in call.request.tools} != offered,
+            call.endpoint.model != request.model,
+        )
+
+    return min(matches, key=misfits)

@@ -2,41 +2,47 @@
 
 import itertools
 import json
-import socket
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, Self
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import NamedTuple, Self
 from urllib.parse import unquote
 
-from modelseam.apis.custom.mock import CustomVoice
-from modelseam.apis.custom.wire import DEFAULT_REPLY, DEFAULT_REQUEST
-from modelseam.apis.mock import Asked, Speech, Voice
-from modelseam.apis.mocks import VOICES, voice_of
+from modelseam.apis import api_at, mock_for, wire_for
+from modelseam.apis.mock import MockApi
+from modelseam.apis.wire import Wire
 from modelseam.calling.transport.targets import PROMPT_HEADER
 from modelseam.contract.model import Contract, Endpoint
-from modelseam.contract.prompts import repair_template
 from modelseam.errors import ConfigError
-from modelseam.evidence.golden import GoldenReply
-from modelseam.findings import Finding, Message
-from modelseam.serving.matching import Matcher, Pinned
+from modelseam.evidence.golden import Pinned
+from modelseam.findings import Fault, Finding
+from modelseam.messages import ModelRequest, ToolCall
+from modelseam.serving.faults import MockFault, read_script
+from modelseam.serving.good_reply import DoesNotApply, GoodReply
+from modelseam.serving.matching import Hint, Match, Matcher
+from modelseam.serving.replies import golden_response, refuse
 from modelseam.serving.server import Incoming, Outgoing, Server
 from modelseam.signals import Signal
 
-if TYPE_CHECKING:
-    from modelseam.serving.faults import MockFault, Script
-
 FAULT_HEADER = "x-modelseam-fault"
-_NOMINAL_COUNTS = (1, 1, 2)  # for a written golden, which no provider ever counted
 _MOST_FINDINGS = 100
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, StopIteration, ConfigError, Fault)
 
 
 class Served(NamedTuple):
     """One request that the mock understood. `fault` is the one that it really showed."""
 
-    prompt: str | None
-    case: str | None
-    messages: tuple[Message, ...]
+    request: ModelRequest
+    api: str
+    endpoint: Endpoint | None = None  # if the path named one
+    match: Match | None = None
     fault: str | None = None
+
+    @property
+    def prompt(self) -> str | None:
+        return self.match.pinned.call.prompt.name if self.match else None
+
+    @property
+    def case(self) -> str | None:
+        return self.match.pinned.call.case_name if self.match else None
 
 
 class Mock:
@@ -45,32 +51,21 @@ class Mock:
         self.calls: list[Served] = []
         self.findings: list[Finding] = []
         self.not_applied: str | None = None  # why the last fault could not be shown
+        self.may_fail: Callable[[Served], bool] = lambda served: True  # any other request gets a good reply
         self.longest_stall: float | None = None
         self.outwaited = False  # a client sat out a whole silence
-        self._matcher = Matcher(pinned, repair_template().shape)
+        self._matcher = Matcher(pinned)
         self._script: Iterator[MockFault | None] = itertools.repeat(None)
         self._header_scripts: dict[str, Iterator[MockFault | None]] = {}
-        self._server = Server(self._respond, port)
-        self.url = self._server.url
+        self.server = Server(self._respond, port)
+        self.url = self.server.url
 
     def fail(self, *faults: str) -> None:
         """Shows these faults, one for each request, and repeats the last. With none, all is well again."""
         self._script = _played(faults)
 
-    @cached_property
-    def _deaf_port(self) -> socket.socket:
-        deaf = socket.socket()
-        deaf.bind(("127.0.0.1", 0))  # bound, so that nobody else takes it, but never listening
-        return deaf
-
-    @property
-    def unreachable_url(self) -> str:
-        return f"http://127.0.0.1:{self._deaf_port.getsockname()[1]}"
-
     def close(self) -> None:
-        self._server.close()
-        if "_deaf_port" in vars(self):
-            self._deaf_port.close()
+        self.server.close()
 
     def __enter__(self) -> Self:
         return self
@@ -78,61 +73,74 @@ class Mock:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _respond(self, request: Incoming) -> Outgoing:
-        path = request.path.partition("?")[0]
+    def _respond(self, incoming: Incoming) -> Outgoing:
+        path = incoming.path.partition("?")[0]
         named = unquote(path.split("/")[2]) if path.startswith("/endpoints/") else None
         endpoint = self.contract.endpoints.get(named or "")
-        voice = self._voice(path, endpoint)
-        if request.method != "POST" or path == "/moved":
-            return voice.refuse("bad_request", "the mock answers only a POST to a model API")._replace(status=404)
+        wire, api = self._api_for(path, endpoint)
+        if incoming.method != "POST" or path == "/moved":
+            return refuse(api, "bad_request", "the mock answers only a POST to a model API")._replace(status=404)
         try:
-            asked = voice.read(json.loads(request.body), path)
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            request = wire.read_request(json.loads(incoming.body), path)
+            match = self._matcher.find(request, wire, _hint(incoming.headers, named))
+        except _MALFORMED:
             problem = f"a request to {path[:100]} was malformed, or is of no API that the mock speaks"
-            self._note(Finding(Signal.MOCK_UNMATCHED, problem))
-            return voice.refuse("bad_request", f"{Signal.MOCK_UNMATCHED}: {problem}")
+            return self._refuse(api, Finding(Signal.MOCK_UNMATCHED, problem))
 
-        prompt, _, case = request.headers.get(PROMPT_HEADER, "").partition(" ")
-        pinned = self._matcher.find(asked, unquote(prompt), unquote(case) or None, named)
-        if pinned is None:
-            self.calls.append(Served(None, None, asked.messages))
-            return voice.refuse("bad_request", self._unmatched(asked))
-        served = Served(pinned.call.prompt.name, pinned.call.case and pinned.call.case.name, asked.messages)
-        if pinned.golden is None:
+        served = Served(request, wire.name, endpoint, match)
+        if match is None:
             self.calls.append(served)
-            return voice.refuse("bad_request", f'{Signal.PIN_MISSING}: prompt "{served.prompt}" has no golden reply')
-        speech = _speech(pinned, pinned.golden, asked, endpoint)
+            return self._refuse(api, self._unmatched(request, wire))
+        reply, fault = self._reply(served, match, api, incoming.headers)
+        self.calls.append(served._replace(fault=fault) if fault else served)
+        return reply
+
+    def _reply(
+        self, served: Served, match: Match, api: MockApi, headers: Mapping[str, str]
+    ) -> tuple[Outgoing, str | None]:
+        """The reply, and the name of the fault in it."""
+        call, golden = match.pinned
+        if golden is None:
+            message = f'{Signal.PIN_MISSING}: prompt "{call.prompt.name}" has no golden reply'
+            return refuse(api, "bad_request", message), None
+        response = golden_response(match.pinned, golden, match.step, served.request, served.endpoint)
+        if response is None:
+            message = f'prompt "{call.prompt.name}" went on after a tool call, where its case "{call.case_name}" ends'
+            file, line = self.contract.locate(("prompts", call.prompt.name, "cases", call.case_name))
+            finding = Finding(Signal.MOCK_UNMATCHED, f"{message}; give the case `tool_results`", file=file, line=line)
+            return self._refuse(api, finding), None
+        good = GoodReply(api, served.request, response, call.prompt)
         try:
-            fault = self._next_fault(request.headers)
+            fault = self._next_fault(headers) if self.may_fail(served) else None
         except ConfigError as error:
-            return voice.refuse("bad_request", str(error))
-        spoiled = fault and self._spoiled(fault, voice, asked, speech, pinned)
-        self.calls.append(served._replace(fault=fault.name) if fault and spoiled else served)
-        return spoiled or voice.say(speech, asked)
+            return refuse(api, "bad_request", str(error)), None
+        if fault is None:
+            return good.send(), None
+        calls = [part for step in golden.steps for part in step.parts("") if isinstance(part, ToolCall)]
+        spoiled = self.spoil(fault, good._replace(earlier_calls=tuple(calls)))
+        return (spoiled, fault.name) if spoiled else (good.send(), None)
 
-    def _voice(self, path: str, endpoint: Endpoint | None) -> Voice:
-        if endpoint and endpoint.api == "custom":
-            return voice_of(endpoint)
-        for voice in VOICES.values():
-            if voice.serves(path):
-                return voice
-        custom = next((each for each in self.contract.endpoints.values() if each.api == "custom"), None)
-        return voice_of(custom) if custom else CustomVoice(DEFAULT_REQUEST, DEFAULT_REPLY)
+    def _api_for(self, path: str, endpoint: Endpoint | None) -> tuple[Wire, MockApi]:
+        """A path of no known API is taken to be a custom endpoint's."""
+        if endpoint is None or not (endpoint.api == "custom" or endpoint.wire.serves(path)):
+            if api := api_at(path):
+                return wire_for(api), mock_for(api)
+            endpoint = next((each for each in self.contract.endpoints.values() if each.api == "custom"), None)
+        if endpoint is None:
+            return wire_for("custom"), mock_for("custom")
+        return endpoint.wire, mock_for(endpoint.api).configured(endpoint.reply)
 
-    def _next_fault(self, headers: Mapping[str, str]) -> "MockFault | None":
+    def _next_fault(self, headers: Mapping[str, str]) -> MockFault | None:
         if not (names := headers.get(FAULT_HEADER)):
             return next(self._script)
         if names not in self._header_scripts:
             self._header_scripts[names] = _played([names])
         return next(self._header_scripts[names])
 
-    def _spoiled(
-        self, fault: "MockFault", voice: Voice, asked: Asked, speech: Speech, pinned: Pinned
-    ) -> Outgoing | None:
-        from modelseam.serving.good_reply import DoesNotApply, Scene
-
+    def spoil(self, fault: MockFault, good: GoodReply) -> Outgoing | None:
+        """None if the fault does not apply."""
         try:
-            reply = fault.spoil(Scene(voice, asked, speech, pinned.call.prompt))
+            reply = fault.spoil(good)
         except DoesNotApply as reason:
             self.not_applied = str(reason)
             return None
@@ -146,45 +154,29 @@ class Mock:
         if self.longest_stall is not None:
             self.longest_stall = 0.001  # the point is made; a client's retries need not wait too
 
-    def _unmatched(self, asked: Asked) -> str:
-        finding = Finding(Signal.MOCK_UNMATCHED, "a prompt was sent, but the contract has none")
-        if nearest := self._matcher.nearest(asked):
-            call, change = nearest
-            differs = "only in white space " * change.only_white_space
-            message = f'what was sent (+) differs {differs}from the nearest pinned prompt (-), "{call.prompt.name}"'
-            line = change.line if len(call.messages) == 1 else 1
-            finding = finding._replace(
-                message=message, file=call.prompt.files["prompt"].path, line=line, diff=change.diff
-            )
-        self._note(finding)
-        return f"{finding.signal}: {finding.message}\n{finding.diff or ''}"
+    def _unmatched(self, request: ModelRequest, wire: Wire) -> Finding:
+        nearest = self._matcher.nearest(request, wire)
+        if nearest is None:
+            return Finding(Signal.MOCK_UNMATCHED, "a prompt was sent, but the contract has none")
+        call, change = nearest
+        differs = "differs only in white space" if change.only_white_space else "differs"
+        message = f'what was sent (+) {differs} from the nearest pinned prompt (-), "{call.prompt.name}"'
+        file = call.prompt.files["prompt"]
+        line = file.first_line + (change.line - 1 if len(call.prompt.templates) == 1 else 0)
+        return Finding(Signal.MOCK_UNMATCHED, message, file=file.path, line=line, diff=change.diff or None)
 
-    def _note(self, finding: Finding) -> None:
+    def _refuse(self, api: MockApi, finding: Finding) -> Outgoing:
+        """Notes the finding for the report, and tells the program too."""
         if len(self.findings) < _MOST_FINDINGS and finding not in self.findings:
             self.findings.append(finding)
+        return refuse(api, "bad_request", f"{finding.signal}: {finding.message}\n{finding.diff or ''}".rstrip())
 
 
-def _played(names: Iterable[str]) -> "Iterator[MockFault | None]":
-    from modelseam.serving.faults import read_script  # `check` shows no faults, and skips loading them
+def _hint(headers: Mapping[str, str], endpoint: str | None) -> Hint:
+    prompt, _, case = headers.get(PROMPT_HEADER, "").partition(" ")
+    return Hint(unquote(prompt) or None, unquote(case) or None, endpoint)
 
-    script: Script = read_script(names) or (None,)
+
+def _played(names: Iterable[str]) -> Iterator[MockFault | None]:
+    script = read_script(names) or (None,)
     return itertools.chain(script, itertools.repeat(script[-1]))
-
-
-def _speech(pinned: Pinned, golden: GoldenReply, asked: Asked, endpoint: Endpoint | None) -> Speech:
-    own_tool = pinned.call.prompt.tool
-    tool = own_tool if own_tool and own_tool in asked.tools else asked.forced_tool
-    counts = golden.usage or (None if golden.source == "recorded" else _NOMINAL_COUNTS)
-    return Speech(golden.reply, _model(golden, pinned.call.endpoint, asked.model, endpoint), tool, counts)
-
-
-def _model(golden: GoldenReply, recorded_on: Endpoint, asked_for: object, named: Endpoint | None) -> str:
-    """What really answered, where that is known. Else a name that the caller will find in order."""
-    endpoint = named or recorded_on
-    own_names = (None, endpoint.model, (endpoint.model or "").removeprefix("models/"))
-    if asked_for not in own_names:
-        return str(asked_for)
-    if golden.source == "recorded" and endpoint.name == recorded_on.name:
-        return golden.model_id
-    example = next((glob.replace("*", "").replace("?", "0") for glob in endpoint.expect_model), None)
-    return example or endpoint.model_id()

@@ -3,20 +3,8 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from modelseam.apis.mock import (
-    STATUSES,
-    Asked,
-    Json,
-    Speech,
-    Voice,
-    chat_messages,
-    fragments,
-    named_counts,
-    split_counts,
-    sse,
-    system_first,
-    tool_arguments,
-)
+from modelseam.apis.mock import STATUSES, Json, MockApi, counts_without_total, fragments, spoken_parts, sse
+from modelseam.messages import ModelRequest, ModelResponse, Text, ToolCall
 
 _ERROR_TYPES = {
     "bad_request": "invalid_request_error",
@@ -26,54 +14,36 @@ _ERROR_TYPES = {
     "rate_limit": "rate_limit_error",
     "server": "api_error",
 }
+_NO_USAGE = {"input_tokens": 0, "output_tokens": 0}  # the SDK cannot read a stream that has none at all
 
 
-class AnthropicVoice(Voice):
-    path_ending = "/v1/messages"
+class AnthropicMock(MockApi):
     answer_key = "content"
     endings: ClassVar = {"stop": "end_turn", "length": "max_tokens", "refusal": "refusal"}
 
-    def read(self, body: Json, path: str) -> Asked:
-        return Asked(
-            system_first(body.get("system"), chat_messages(body["messages"])),
-            body.get("model"),
-            body.get("stream") is True,
-            tuple(tool.get("name") for tool in body.get("tools") or ()),
-            (body.get("tool_choice") or {}).get("name"),
-        )
-
-    def whole(self, speech: Speech) -> Json:
+    def whole(self, response: ModelResponse) -> Json:
+        waits_for_tools = response.finish == "stop" and response.message.tool_calls
         return {
             "id": "msg_mock",
             "type": "message",
             "role": "assistant",
-            "model": speech.model,
-            "content": [_block(speech, speech.text)],
-            "stop_reason": "tool_use" if speech.tool and speech.ending == "stop" else self.endings[speech.ending],
+            "model": response.model,
+            "content": [_block(part) for part in spoken_parts(response)],
+            "stop_reason": "tool_use" if waits_for_tools else self.endings[response.finish],
             "stop_sequence": None,
-            "usage": named_counts(split_counts(speech), "input_tokens", "output_tokens") or _NO_USAGE,
+            "usage": counts_without_total(response.usage, "input_tokens", "output_tokens") or _NO_USAGE,
         }
 
-    def events(self, speech: Speech, asked: Asked) -> Iterator[bytes]:
-        def event(kind: str, **fields: object) -> bytes:
-            return sse({"type": kind, **fields}, named=True)
-
-        message = self.whole(speech)
+    def events(self, response: ModelResponse, request: ModelRequest) -> Iterator[bytes]:
+        message = self.whole(response)
         opening = {"content": [], "stop_reason": None, "usage": message["usage"] | {"output_tokens": 0}}
-        yield event("message_start", message=message | opening)
-        yield event("content_block_start", index=0, content_block=_block(speech, "{}" if speech.tool else ""))
-        yield event("ping")
-        for part in fragments(speech.text):
-            delta = (
-                {"type": "input_json_delta", "partial_json": part}
-                if speech.tool
-                else {"type": "text_delta", "text": part}
-            )
-            yield event("content_block_delta", index=0, delta=delta)
-        yield event("content_block_stop", index=0)
+        yield _event("message_start", message=message | opening)
+        yield _event("ping")
+        for index, part in enumerate(spoken_parts(response)):
+            yield from _block_events(index, part)
         ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
         usage = {"output_tokens": message["usage"].get("output_tokens", 0)}
-        yield event("message_delta", delta=ending, usage=usage) + event("message_stop")
+        yield _event("message_delta", delta=ending, usage=usage) + _event("message_stop")
 
     def error(self, cause: str, message: str) -> tuple[int, Json]:
         return STATUSES[cause], {"type": "error", "error": {"type": _ERROR_TYPES[cause], "message": message}}
@@ -82,10 +52,27 @@ class AnthropicVoice(Voice):
         return sse(body, named=True)
 
 
-_NO_USAGE = {"input_tokens": 0, "output_tokens": 0}  # the SDK cannot read a stream that has none at all
+def _event(kind: str, **fields: object) -> bytes:
+    return sse({"type": kind, **fields}, named=True)
 
 
-def _block(speech: Speech, text: str) -> Json:
-    if speech.tool:
-        return {"type": "tool_use", "id": "toolu_mock", "name": speech.tool, "input": tool_arguments(text)}
-    return {"type": "text", "text": text}
+def _block(part: Text | ToolCall) -> Json:
+    if isinstance(part, ToolCall):
+        return {"type": "tool_use", "id": part.id, "name": part.name, "input": part.arguments}
+    return {"type": "text", "text": part.text}
+
+
+def _block_events(index: int, part: Text | ToolCall) -> Iterator[bytes]:
+    if isinstance(part, ToolCall):
+        opening: Json = _block(part) | {"input": {}}
+        deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in fragments(part.arguments_text)]
+    else:
+        opening = _block(Text(""))
+        deltas = [{"type": "text_delta", "text": piece} for piece in fragments(part.text)]
+    yield _event("content_block_start", index=index, content_block=opening)
+    for delta in deltas:
+        yield _event("content_block_delta", index=index, delta=delta)
+    yield _event("content_block_stop", index=index)
+
+
+MOCK = AnthropicMock()

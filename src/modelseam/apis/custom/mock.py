@@ -1,52 +1,34 @@
 """The mock as a custom endpoint, in the shape that the contract gives it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from modelseam.apis.mock import STATUSES, Asked, Json, Speech, Voice, chat_messages
-from modelseam.findings import Message
-
-_PLACEHOLDER = re.compile(r"\{\{\s*(prompt|messages)\s*\}\}")
+from modelseam.apis.mock import STATUSES, Json, MockApi
+from modelseam.messages import ModelResponse
 
 
-class CustomVoice(Voice):
+class CustomMock(MockApi):
     endings: ClassVar = {"stop": ""}
 
-    def __init__(self, request: Mapping[str, Any], reply: Mapping[str, str]) -> None:
-        self._request, self.paths = request, reply
-        self.answer_key = reply["text"].split(".")[0]
+    def __init__(self, paths: Mapping[str, str]) -> None:
+        self._paths = paths
+        self.answer_key = paths["text"].split(".")[0]
+        self.names_model = "model" in paths
 
-    def read(self, body: Json, path: str) -> Asked:
-        template, sent = next(_placed(self._request, body))
-        before, name, after = _PLACEHOLDER.split(template, maxsplit=1)
-        if name == "messages" and isinstance(sent, list):
-            return Asked(chat_messages(sent))
-        model = str(body.get("model"))
-        before, after = (re.sub(r"\{\{\s*model\s*\}\}", lambda _: model, part) for part in (before, after))
-        return Asked((Message("user", sent.removeprefix(before).removesuffix(after)),), flat=True)
+    def configured(self, reply: Mapping[str, str]) -> MockApi:
+        return CustomMock(reply) if reply else self
 
-    def whole(self, speech: Speech) -> Any:
-        counts = dict(zip(("input_tokens", "output_tokens", "total_tokens"), speech.counts or (), strict=False))
+    def whole(self, response: ModelResponse) -> Any:
+        counts = response.usage.as_dict() if response.usage else {}
         body = None
-        for field, value in (counts | {"model": speech.model, "text": speech.text}).items():
-            if field in self.paths and value is not None:
-                body = _put(body, self.paths[field].split("."), value)
+        for field, value in {**counts, "model": response.model, "text": response.message.text}.items():
+            if field in self._paths and value is not None:
+                body = _put(body, self._paths[field].split("."), value)
         return body
 
     def error(self, cause: str, message: str) -> tuple[int, Json]:
         return STATUSES[cause], {"error": message}
-
-
-def _placed(template: Any, sent: Any) -> Iterator[tuple[str, Any]]:
-    """Each placeholder of the request's template, with what was sent in its place."""
-    if isinstance(template, str):
-        if _PLACEHOLDER.search(template):
-            yield template, sent
-    elif isinstance(template, dict | list):
-        for key, part in template.items() if isinstance(template, dict) else enumerate(template):
-            if _PLACEHOLDER.search(str(part)):
-                yield from _placed(part, sent[key])
 
 
 def _put(into: Any, steps: list[str], value: Any) -> Any:
@@ -60,3 +42,6 @@ def _put(into: Any, steps: list[str], value: Any) -> Any:
         return items
     fields = into if isinstance(into, dict) else {}
     return fields | {step: _put(fields.get(step), steps[1:], value)}
+
+
+MOCK = CustomMock({"text": "result", "total_tokens": "usage.total_tokens"})

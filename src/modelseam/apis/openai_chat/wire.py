@@ -1,129 +1,137 @@
-"""OpenAI chat completions, and the many servers that imitate it."""
+"""Requests and replies of OpenAI chat completions."""
 
-from collections.abc import Iterable, Mapping
+import json
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from modelseam.apis.finish_reasons import FINISH_SIGNALS, finish_signal
+from modelseam.apis.chat_messages import read_messages, write_message
+from modelseam.apis.fields import Json, missing, objects, optional, refuse_conflicts, required, tool_call, usage_in
 from modelseam.apis.openai_chat.schema import allows_strict
-from modelseam.apis.openai_chat.streamed_tool_calls import StreamedToolCalls
-from modelseam.apis.wire import (
-    Answer,
-    Dialect,
-    Json,
-    as_dicts,
-    latest,
-    missing,
-    objects,
-    optional,
-    required,
-)
-from modelseam.contract.model import Call, Endpoint
-from modelseam.findings import Fault
-from modelseam.jsondata import dig, show
-from modelseam.signals import Signal
+from modelseam.apis.openai_chat.stream import assemble, finish_reason, usage_of
+from modelseam.apis.wire import Wire, other_fields
+from modelseam.findings import Usage
+from modelseam.jsondata import dig
+from modelseam.messages import ModelRequest, ModelResponse, Opaque, Part, Text, Tool
+
+_ANSWER_KEYS = {"content", "tool_calls", "function_call", "refusal", "reasoning", "reasoning_content"}
 
 
-class OpenAIChat(Dialect):
+class OpenAIChat(Wire):
+    name = "openai-chat"
     path = "/chat/completions"
     event_key = "choices"
     ends_with_done = True
 
-    def encode(self, call: Call) -> Json:
-        body: Json = {"model": call.endpoint.model, "messages": as_dicts(call.messages)}
-        if call.tool:
-            body["tools"] = [{"type": "function", "function": {"name": call.tool, "parameters": call.sent_schema}}]
-            body["tool_choice"] = {"type": "function", "function": {"name": call.tool}}
-        elif call.sent_schema is not None:
-            wanted = {"name": "answer", "schema": call.sent_schema, "strict": allows_strict(call.sent_schema)}
+    def write_request(self, request: ModelRequest) -> Json:
+        body: Json = {"model": request.model, "messages": [write_message(each) for each in request.messages]}
+        if request.tools:
+            body["tools"] = [{"type": "function", "function": write_function(tool)} for tool in request.tools]
+        if request.forced_tool:
+            body["tool_choice"] = {"type": "function", "function": {"name": request.forced_tool}}
+        if request.schema is not None:
+            wanted = {"name": "answer", "schema": request.schema, "strict": allows_strict(request.schema)}
             body["response_format"] = {"type": "json_schema", "json_schema": wanted}
-        if call.endpoint.stream:
+        if request.stream:
             body |= {"stream": True, "stream_options": {"include_usage": True}}
         return body
+
+    def read_request(self, body: Json, path: str) -> ModelRequest:
+        choice = body.get("tool_choice") or body.get("function_call") or "auto"
+        forced = dig(choice, "function", "name") or dig(choice, "name")
+        return ModelRequest(
+            model=body.get("model"),
+            messages=read_messages(body["messages"]),
+            tools=tuple(map(read_tool, body.get("tools") or body.get("functions") or ())),
+            tool_choice="required" if forced or choice == "any" else choice if isinstance(choice, str) else "auto",
+            forced_tool=forced,
+            schema=read_format(body.get("response_format")),
+            params=other_fields(body, "model", "messages", "tools", "tool_choice", "response_format", "stream"),
+            stream=body.get("stream") is True,
+        )
 
     def output_limit(self, params: Mapping[str, Any]) -> Any:
         return params.get("max_completion_tokens") or params.get("max_tokens")
 
-    def decode(self, body: Json, answer: Answer, endpoint: Endpoint) -> None:
-        answer.model, answer.fingerprint = body.get("model"), body.get("system_fingerprint")
-        usage = _usage(body)
+    def read_usage(self, body: Json) -> Usage | None:
+        usage = usage_of(body)
         if isinstance(usage, dict) and "prompt_tokens" not in usage and "input_tokens" in usage:
-            answer.count(usage, ["input_tokens"], ["output_tokens"])
-        else:
-            answer.count(usage, ["prompt_tokens"], ["completion_tokens"])
+            return usage_in(usage, ["input_tokens"], ["output_tokens"])
+        return usage_in(
+            usage,
+            ["prompt_tokens"],
+            ["completion_tokens"],
+            cached=dig(usage, "prompt_tokens_details", "cached_tokens") or dig(usage, "prompt_cache_hit_tokens"),
+            cache_write=dig(usage, "prompt_tokens_details", "cache_write_tokens"),
+            reasoning=dig(usage, "completion_tokens_details", "reasoning_tokens"),
+        )
+
+    def read_summary(self, body: Json) -> ModelResponse:
+        choice = dig(body, "choices", 0)
+        refusal = dig(choice, "message", "refusal")
+        return ModelResponse(
+            finish=finish_reason(choice) if isinstance(choice, dict) else None,
+            model=body.get("model"),
+            fingerprint=body.get("system_fingerprint"),
+            refusal=str(refusal) if refusal else None,
+            cost=dig(body, "usage", "cost"),
+        )
+
+    def read_parts(self, body: Json) -> Iterator[Part]:
         choices = required(body, "choices", list)
         if not choices:
             raise missing("choices[0]", body)
-        choice = optional(choices[0], dict, "choices[0]")
-        answer.finish = _finish_reason(choice)
-        message = required(choice, "message", dict, "choices[0].")
-        if not message.keys() & {"content", "tool_calls", "function_call", "refusal", "reasoning", "reasoning_content"}:
+        message = required(optional(choices[0], dict, "choices[0]"), "message", dict, "choices[0].")
+        if not message.keys() & _ANSWER_KEYS:
             raise missing("choices[0].message.content", message)
-        answer.refusal = optional(message.get("refusal"), str, "message.refusal")
-        answer.text = _text(message.get("content"))
-        functions = [call.get("function") for call in objects(message.get("tool_calls"), "message.tool_calls")]
-        for function in objects([*functions, message.get("function_call")], "tool_calls[].function"):
-            if function:
-                answer.tool_calls.append((function.get("name"), function.get("arguments")))
+        yield from self._content(message.get("content"))
+        calls = objects(message.get("tool_calls"), "message.tool_calls")
+        for call in calls or [{"function": message.get("function_call")}]:
+            function = optional(call.get("function") or call.get("custom"), dict, "tool_calls[].function")
+            if any(function.values()):  # some servers fill in every field, with empty values
+                arguments = function.get("arguments", function.get("input"))
+                extra = self.extra(call, "id", "type", "function", "index")
+                yield tool_call(call.get("id"), function.get("name"), arguments, extra)
+        if rest := self.extra(message, "role", "content", "tool_calls", "function_call", "refusal", "type"):
+            yield rest
+
+    def _content(self, content: Any) -> Iterator[Part]:
+        if isinstance(content, dict):  # Workers AI sends structured output as a value
+            refuse_conflicts(content)
+            yield Text(json.dumps(content, ensure_ascii=False))
+        elif isinstance(content, list):
+            for part in objects(content, "message.content"):
+                if part.get("type") == "text":
+                    yield Text(optional(part.get("text"), str, "content[].text"))
+                else:
+                    yield Opaque(self.name, {"type": "unknown"} | part)
+        elif text := optional(content, str, "message.content"):
+            yield Text(text)
 
     def assemble(self, events: Iterable[Json], params: Mapping[str, Any]) -> tuple[Json, bool]:
-        body: Json = {}
-        merged: Json = {}
-        text: list[str] = []
-        refusal: list[str] = []
-        calls = StreamedToolCalls()
-        several_choices = params.get("n", 1) != 1  # otherwise an index means nothing: some servers count chunks in it
-        for event in events:
-            if model := event.get("model"):
-                body["model"] = model
-            if fingerprint := event.get("system_fingerprint"):
-                body["system_fingerprint"] = fingerprint
-            if usage := _usage(event):
-                body["usage"] = latest(body.get("usage"), usage)
-            if "x_groq" in event and (stopped := dig(event, "x_groq", "error")):
-                raise Fault(Signal.SERVER, f"the stream was stopped early: {show(stopped)}")
-            for choice in optional(event.get("choices"), list, "choices"):
-                if not optional(choice, dict, "a choice") or (several_choices and choice.get("index")):
-                    continue
-                if "usage" in choice:
-                    body["usage"] = latest(body.get("usage"), choice["usage"])
-                # A clean stop that follows a bad one does not undo it.
-                if choice.get("finish_reason") and not finish_signal(merged.get("finish_reason")):
-                    merged["finish_reason"] = _finish_reason(choice)
-                # A closing `message` repeats the deltas, if there were any.
-                delta = optional(
-                    choice.get("delta") or (choice.get("message") if "message" in choice and not any(text) else None),
-                    dict,
-                    "delta",
-                )
-                content = delta.get("content")
-                if content is not None:
-                    # Some servers send a token of digits as a JSON number.
-                    text.append(str(content) if type(content) in (int, float) else _text(content))
-                if delta.get("refusal"):
-                    refusal.append(optional(delta["refusal"], str, "delta.refusal"))
-                if delta.get("tool_calls"):
-                    calls.add(objects(delta["tool_calls"], "delta.tool_calls"))
-        merged["message"] = {"content": "".join(text), "refusal": "".join(refusal), "tool_calls": calls.whole()}
-        return body | {"choices": [merged]}, "finish_reason" in merged
+        return assemble(events, several_choices=params.get("n", 1) != 1)
 
     def has_token(self, event: Json) -> bool:
         delta = dig(event, "choices", 0, "delta")
         return isinstance(delta, dict) and any(value for key, value in delta.items() if key != "role")
 
 
-def _usage(body: Json) -> Any:
-    usage = body.get("usage")
-    return dig(body["x_groq"], "usage") if usage is None and "x_groq" in body else usage
+def write_function(tool: Tool) -> Json:
+    described = {"description": tool.description} if tool.description else {}
+    return {"name": tool.name, **described, "parameters": tool.schema}
 
 
-def _finish_reason(choice: Json) -> Any:
-    """OpenRouter can flatten the upstream reason to `stop` or `error`, and keeps the real one beside it."""
-    native = choice.get("native_finish_reason")
-    return native if native and FINISH_SIGNALS.get(str(native).lower()) else choice.get("finish_reason")
+def read_tool(tool: Json) -> Tool:
+    """Chat completions nest a tool's fields under its type, and Responses do not."""
+    kind = tool.get("type") or "function"
+    fields = tool[kind] if isinstance(tool.get(kind), dict) else tool
+    return Tool(fields.get("name") or kind, fields.get("description"), fields.get("parameters"), kind == "function")
 
 
-def _text(content: Any) -> str:
-    if not isinstance(content, list):
-        return optional(content, str, "message.content")
-    parts = objects(content, "message.content")
-    return "".join(optional(part.get("text"), str, "content[].text") for part in parts if part.get("type") == "text")
+def read_format(wanted: Any) -> Any:
+    """The schema that a `response_format` asks for."""
+    if dig(wanted, "type") not in ("json_schema", "json_object"):
+        return None
+    return dig(wanted, "json_schema", "schema") or dig(wanted, "schema") or {}
+
+
+WIRE = OpenAIChat()

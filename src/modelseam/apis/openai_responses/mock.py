@@ -3,40 +3,18 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from modelseam.apis.mock import (
-    CREATED,
-    Asked,
-    Json,
-    Speech,
-    Voice,
-    chat_messages,
-    fragments,
-    named_counts,
-    sse,
-    system_first,
-)
+from modelseam.apis.mock import CREATED, Json, MockApi, fragments, named_counts, spoken_parts, sse
 from modelseam.apis.openai_chat.mock import openai_error
+from modelseam.messages import ModelRequest, ModelResponse, Text, ToolCall
 
 
-class ResponsesVoice(Voice):
-    path_ending = "/responses"
+class ResponsesMock(MockApi):
     answer_key = "output"
     endings: ClassVar = {"stop": "", "length": "max_output_tokens", "refusal": "content_filter"}
 
-    def read(self, body: Json, path: str) -> Asked:
-        given, choice = body["input"], body.get("tool_choice")
-        items = [{"role": "user", "content": given}] if isinstance(given, str) else given
-        return Asked(
-            system_first(body.get("instructions"), chat_messages(item for item in items if "role" in item)),
-            body.get("model"),
-            body.get("stream") is True,
-            tuple(tool.get("name") for tool in body.get("tools") or ()),
-            choice.get("name") if isinstance(choice, dict) else None,
-        )
-
-    def whole(self, speech: Speech) -> Json:
-        reason = self.endings[speech.ending]
-        usage = named_counts(speech, "input_tokens", "output_tokens", "total_tokens")
+    def whole(self, response: ModelResponse) -> Json:
+        reason = self.endings[response.finish]
+        usage = named_counts(response.usage, "input_tokens", "output_tokens", "total_tokens")
         details = {"input_tokens_details": {"cached_tokens": 0}, "output_tokens_details": {"reasoning_tokens": 0}}
         return {
             "id": "resp_mock",
@@ -45,35 +23,28 @@ class ResponsesVoice(Voice):
             "status": "incomplete" if reason else "completed",
             "error": None,
             "incomplete_details": {"reason": reason} if reason else None,
-            "model": speech.model,
-            "output": [_item(speech, speech.text, "completed")],
+            "model": response.model,
+            "output": [_item(part) for part in spoken_parts(response)],
             "parallel_tool_calls": True,
             "tool_choice": "auto",
             "tools": [],
-            "usage": usage and usage | details,
+            "usage": usage | details if usage else None,
         }
 
-    def events(self, speech: Speech, asked: Asked) -> Iterator[bytes]:
-        for number, (kind, fields) in enumerate(self._steps(speech)):
+    def events(self, response: ModelResponse, request: ModelRequest) -> Iterator[bytes]:
+        for number, (kind, fields) in enumerate(self._steps(self.whole(response))):
             yield sse({"type": f"response.{kind}", "sequence_number": number, **fields}, named=True)
 
-    def _steps(self, speech: Speech) -> Iterator[tuple[str, Json]]:
-        response = self.whole(speech)
-        item = response["output"][0]
-        at: Json = {"item_id": item["id"], "output_index": 0}
+    def _steps(self, response: Json) -> Iterator[tuple[str, Json]]:
         opening: Json = {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
         yield "created", {"response": response | opening}
-        yield "output_item.added", {"output_index": 0, "item": _item(speech, "", "in_progress")}
-        if speech.tool:
-            yield from (("function_call_arguments.delta", at | {"delta": part}) for part in fragments(speech.text))
-            yield "function_call_arguments.done", at | {"name": speech.tool, "arguments": speech.text}
-        else:
-            at["content_index"] = 0
-            yield "content_part.added", at | {"part": _part("")}
-            yield from (("output_text.delta", at | {"delta": part, "logprobs": []}) for part in fragments(speech.text))
-            yield "output_text.done", at | {"text": speech.text, "logprobs": []}
-            yield "content_part.done", at | {"part": _part(speech.text)}
-        yield "output_item.done", {"output_index": 0, "item": item}
+        for index, item in enumerate(response["output"]):
+            is_call = item["type"] == "function_call"
+            empty: Json = {"arguments": ""} if is_call else {"content": []}
+            place: Json = {"item_id": item["id"], "output_index": index}
+            yield "output_item.added", {"output_index": index, "item": item | empty | {"status": "in_progress"}}
+            yield from _call_steps(item, place) if is_call else _text_steps(item["content"][0], place)
+            yield "output_item.done", {"output_index": index, "item": item}
         yield response["status"], {"response": response}
 
     def error(self, cause: str, message: str) -> tuple[int, Json]:
@@ -83,13 +54,27 @@ class ResponsesVoice(Voice):
         return sse({"type": "error", **body}, named=True)
 
 
-def _part(text: str) -> Json:
-    return {"type": "output_text", "text": text, "annotations": []}
+def _call_steps(call: Json, place: Json) -> Iterator[tuple[str, Json]]:
+    for piece in fragments(call["arguments"]):
+        yield "function_call_arguments.delta", place | {"delta": piece}
+    yield "function_call_arguments.done", place | {"name": call["name"], "arguments": call["arguments"]}
 
 
-def _item(speech: Speech, text: str, status: str) -> Json:
-    if speech.tool:
-        call = {"type": "function_call", "id": "fc_mock", "call_id": "call_mock", "name": speech.tool}
-        return call | {"arguments": text, "status": status}
-    content = [_part(text)] if status == "completed" else []
-    return {"type": "message", "id": "msg_mock", "role": "assistant", "status": status, "content": content}
+def _text_steps(part: Json, place: Json) -> Iterator[tuple[str, Json]]:
+    place = place | {"content_index": 0}
+    yield "content_part.added", place | {"part": part | {"text": ""}}
+    for piece in fragments(part["text"]):
+        yield "output_text.delta", place | {"delta": piece, "logprobs": []}
+    yield "output_text.done", place | {"text": part["text"], "logprobs": []}
+    yield "content_part.done", place | {"part": part}
+
+
+def _item(part: Text | ToolCall) -> Json:
+    if isinstance(part, ToolCall):
+        call = {"type": "function_call", "id": f"fc_{part.id}", "call_id": part.id, "name": part.name}
+        return call | {"arguments": part.arguments_text, "status": "completed"}
+    content = [{"type": "output_text", "text": part.text, "annotations": []}]
+    return {"type": "message", "id": "msg_mock", "role": "assistant", "status": "completed", "content": content}
+
+
+MOCK = ResponsesMock()

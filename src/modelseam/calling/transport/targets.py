@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
-from modelseam.apis import DIALECTS
 from modelseam.calling.transport.routes import Route, basic_auth, route_to
+from modelseam.contract.calls import sha256_of_json
 from modelseam.contract.endpoints import SECRET_NAME, VARIABLE, url_mistake
 from modelseam.contract.model import Contract, Endpoint
 from modelseam.errors import ConfigError, Mistake
@@ -29,7 +29,15 @@ class Target(NamedTuple):
     path: str
     headers: dict[str, str]
     redactor: Redactor
+    base_path: str = ""  # this and the next are those of the endpoint's own URL
+    query: str = ""
+    account: str = ""
     is_mock: bool = False
+
+    def below(self, path: str, headers: Mapping[str, str]) -> "Target":
+        """For a program's own request: its path below the endpoint's URL, and the headers that shape its reply."""
+        query = "" if self.query in path else self.query
+        return self._replace(path=_with_query(self.base_path + path, query), headers=self.headers | dict(headers))
 
     def __repr__(self) -> str:
         return "Target(…)"
@@ -76,7 +84,7 @@ def live_target(contract: Contract, endpoint: Endpoint, *, key_is_given: bool = 
         headers = _key_headers(endpoint, key) | headers
     if mistakes:
         raise ConfigError(*mistakes)
-    return _target(endpoint, url, headers, environment_secrets(endpoint))
+    return _target(endpoint, url, headers, environment_secrets(endpoint))._replace(account=account_of(endpoint))
 
 
 def environment_secrets(endpoint: Endpoint) -> Redactor:
@@ -105,7 +113,8 @@ def key_from(source: KeySource, endpoint: Endpoint) -> str:
 
 def with_key(target: Target, endpoint: Endpoint, key: str) -> Target:
     redactor = Redactor([*target.redactor.secrets, key])
-    return target._replace(headers=target.headers | _key_headers(endpoint, key), redactor=redactor)
+    headers = target.headers | _key_headers(endpoint, key)
+    return target._replace(headers=headers, redactor=redactor, account=with_own_key(target.account, key))
 
 
 def _text_mistake(value: str) -> str | None:
@@ -121,19 +130,38 @@ def _text_mistake(value: str) -> str | None:
 def _key_headers(endpoint: Endpoint, key: str) -> dict[str, str]:
     header = (endpoint.key_header or "").lower()
     if not header:
-        return DIALECTS[endpoint.api].key_headers(key)
+        return endpoint.wire.key_headers(key)
     return {header: f"Bearer {key}" if header == "authorization" and " " not in key else key}
 
 
+def account_of(endpoint: Endpoint) -> str:
+    """A hash of where an endpoint's requests go and whose key they carry, so that callers never share an answer."""
+    texts = [endpoint.url, *endpoint.headers.values()]
+    filled_in = [VARIABLE.sub(lambda found: os.environ.get(found[1]) or found[0], text) for text in texts]
+    return sha256_of_json([*filled_in, os.environ.get(endpoint.key_env or "", "")])
+
+
+def with_own_key(account: str, key: str) -> str:
+    """The account of a caller who gives an endpoint its key in code."""
+    return sha256_of_json([account, key])
+
+
 def _target(endpoint: Endpoint, url: str, headers: dict[str, str], redactor: Redactor) -> Target:
-    dialect, parts = DIALECTS[endpoint.api], urlsplit(url)
+    wire, parts = endpoint.wire, urlsplit(url)
     route = route_to(parts)
-    path = dialect.path_for(endpoint, quote(parts.path, safe=_URL_SAFE))
-    if parts.query:
-        path += ("&" if "?" in path else "?") + quote(parts.query, safe=_URL_SAFE)
-    own = {"accept": "*/*" if endpoint.stream else "application/json", **_HEADERS, **dialect.headers}
+    own = {"accept": "*/*" if endpoint.stream else "application/json", **_HEADERS, **wire.headers}
     if parts.username:
         own["authorization"] = basic_auth(parts)
+    origin = ""
     if route.is_forwarded:
-        path, own = f"http://{parts.netloc.rpartition('@')[2]}{path}", own | route.proxy_headers()
-    return Target(route, path, own | headers, redactor)
+        origin = f"http://{parts.netloc.rpartition('@')[2]}"
+        own |= route.proxy_headers()
+    base_path, query = quote(parts.path, safe=_URL_SAFE), quote(parts.query, safe=_URL_SAFE)
+    path = origin + wire.path_for(base_path, endpoint.model, endpoint.stream)
+    return Target(route, _with_query(path, query), own | headers, redactor, origin + base_path.rstrip("/"), query)
+
+
+def _with_query(path: str, query: str) -> str:
+    if not query:
+        return path
+    return f"{path}&{query}" if "?" in path else f"{path}?{query}"

@@ -3,23 +3,19 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from modelseam.calling.client import Attempt
-from modelseam.contract.calls import case_calls, case_name
-from modelseam.contract.model import Call, Contract, Prompt
+from modelseam.contract.calls import Call, case_calls
+from modelseam.contract.model import Contract, Prompt
 from modelseam.errors import ConfigError, Mistake, suggest
 from modelseam.findings import Finding
 from modelseam.jsondata import KeyPath
-from modelseam.reports.report import Sample
 from modelseam.signals import Signal
+
+_ENDPOINT_KEYS = {Signal.AUTH: "key_env", Signal.MODEL_NOT_FOUND: "model", Signal.MODEL_UNEXPECTED: "model"}
 
 
 class Selection(NamedTuple):
     prompt_names: Sequence[str] = ()
     endpoint_names: Sequence[str] = ()
-
-    @property
-    def is_everything(self) -> bool:
-        return not self.prompt_names and not self.endpoint_names
 
     def prompts(self, contract: Contract) -> list[Prompt]:
         wanted = (
@@ -39,16 +35,19 @@ class Selection(NamedTuple):
     def takes(self, endpoint: str) -> bool:
         return not self.endpoint_names or endpoint in self.endpoint_names
 
-    def golden_calls(self, contract: Contract) -> dict[str, list[Call]]:
-        """By prompt, the calls that need a golden. A run that would check nothing is refused."""
-        calls = {
-            prompt.name: chosen
-            for prompt in self.prompts(contract)
-            if (chosen := [call for call in case_calls(contract, prompt) if self.takes(call.endpoint.name)])
-        }
-        if not calls:
+    def golden_prompts(self, contract: Contract) -> list[Prompt]:
+        """Those that need a golden on a chosen endpoint. A run that would check nothing is refused."""
+        prompts = [prompt for prompt in self.prompts(contract) if any(map(self.takes, prompt.endpoints))]
+        if not prompts:
             raise self.nothing_to_do(contract)
-        return calls
+        return prompts
+
+    def golden_calls(self, contract: Contract) -> dict[str, list[Call]]:
+        """By prompt, the calls that need a golden."""
+        return {
+            prompt.name: [call for call in case_calls(contract, prompt) if self.takes(call.endpoint.name)]
+            for prompt in self.golden_prompts(contract)
+        }
 
     def nothing_to_do(self, contract: Contract) -> ConfigError:
         if contract.prompts:
@@ -57,18 +56,26 @@ class Selection(NamedTuple):
         return ConfigError(Mistake(message, *contract.locate(("prompts",))))
 
 
+def calls_of_case(calls: Sequence[Call], case: str | None) -> list[Call]:
+    """Those of one prompt's calls that are for a case, which may be left out where there is only one."""
+    names = list(dict.fromkeys(call.case_name for call in calls))
+    if case is None and len(names) > 1:
+        raise ConfigError(f'prompt "{calls[0].prompt.name}" has several cases; pass --case, and {suggest("", names)}')
+    if case is not None and case not in names:
+        raise ConfigError(f'prompt "{calls[0].prompt.name}" has no case "{case}"; {suggest(case, names)}')
+    return [call for call in calls if case in (None, call.case_name)]
+
+
 def located(findings: Iterable[Finding], contract: Contract, call: Call) -> tuple[Finding, ...]:
     """Points each finding at the prompt, the case or the endpoint, whichever the reader would change."""
 
     def place(signal: Signal) -> KeyPath:
         if signal is Signal.UNEXPECTED:
-            return "prompts", call.prompt.name, "cases", case_name(call), "expect"
-        if (signal.is_output or signal is Signal.USAGE_OVER_LIMIT) and call.prompt.name in contract.prompts:
+            return "prompts", call.prompt.name, "cases", call.case_name, "expect"
+        is_the_prompts = signal.is_output or signal in (Signal.USAGE_OVER_LIMIT, Signal.USAGE_OVER_COST)
+        if is_the_prompts and call.prompt.name in contract.prompts:
             return "prompts", call.prompt.name
-        key = {Signal.AUTH: "key_env", Signal.MODEL_NOT_FOUND: "model", Signal.MODEL_UNEXPECTED: "model"}.get(
-            signal, ""
-        )
-        return "endpoints", call.endpoint.name, key
+        return "endpoints", call.endpoint.name, _ENDPOINT_KEYS.get(signal, "")
 
     return tuple(at(finding, contract, place(finding.signal)) for finding in findings)
 
@@ -76,27 +83,3 @@ def located(findings: Iterable[Finding], contract: Contract, call: Call) -> tupl
 def at(finding: Finding, contract: Contract, path: KeyPath) -> Finding:
     file, line = contract.locate(path)
     return finding._replace(file=file, line=line)
-
-
-def sample_of(attempt: Attempt, findings: tuple[Finding, ...]) -> Sample:
-    call, judged = attempt.call, attempt.judged
-    accepted = judged.accepted
-    return Sample(
-        call.prompt.name,
-        case_name(call),
-        call.endpoint.name,
-        "accepted" if accepted else "rejected",
-        call.prompt.sha,
-        attempt.model_id,
-        findings,
-        attempt.redactor.value(judged.value) if accepted else None,
-        attempt.number,
-        attempt.reply.latency_ms,
-        judged.first_token_ms,
-        judged.usage,
-    )
-
-
-def skipped(call: Call, findings: tuple[Finding, ...] = ()) -> Sample:
-    names = (call.prompt.name, case_name(call), call.endpoint.name)
-    return Sample(*names, "skipped", call.prompt.sha, call.endpoint.model_id(), findings)

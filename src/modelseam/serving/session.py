@@ -1,0 +1,80 @@
+"""The evidence that a mock serves, and what its callers are found to have done."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from modelseam.bounds import MESSAGE_CHARS
+from modelseam.contract.policy import decide
+from modelseam.contract.project import Project
+from modelseam.contract.selection import Selection, at
+from modelseam.errors import ConfigError
+from modelseam.evidence.golden import Pinned, reply_key
+from modelseam.evidence.golden_format import read_goldens
+from modelseam.evidence.known import with_known_answers
+from modelseam.evidence.pins import check_pins
+from modelseam.evidence.stored_replies import judge_golden
+from modelseam.findings import Finding
+from modelseam.redaction import Redactor
+from modelseam.serving.differences import request_differences
+from modelseam.serving.environment import mock_environment
+from modelseam.serving.mock import Mock
+from modelseam.signals import Signal
+
+# These are for `check` to tell. They say nothing about the program.
+_NOT_ABOUT_THE_PROGRAM = (Signal.GOLDEN_ORPHAN, Signal.GOLDEN_WRITTEN)
+
+
+class MockSession:
+    """The goldens of the chosen prompts, read once. An outdated one is served too, and reported if it was used."""
+
+    def __init__(self, project: Project, selection: Selection) -> None:
+        self.goldens = read_goldens(project.files.folder, selection.golden_prompts(project.contract))
+        self.project = project._replace(contract=with_known_answers(project.contract, self.goldens))
+        self.calls = selection.golden_calls(self.project.contract)
+        self.pinned = [
+            Pinned(call, file.golden.replies.get(reply_key(call)) if file.golden else None)
+            for name, file in self.goldens.items()
+            for call in self.calls[name]
+        ]
+
+    def open(self, port: int = 0, faults: Sequence[str] = ()) -> Mock:
+        mock = Mock(self.project.contract, self.pinned, port)
+        try:
+            mock.fail(*faults)
+        except BaseException:
+            mock.close()
+            raise
+        return mock
+
+    def environment(self, url: str) -> dict[str, str]:
+        # A test's calls do not belong in the history, unless the caller names a store for them.
+        return {"MODELSEAM_STORE": "off", **os.environ, **mock_environment(self.project.contract, url, os.environ)}
+
+    def golden_faults(self, prompts: Sequence[str | None]) -> list[Finding]:
+        goldens = {name: self.goldens[name] for name in prompts if name}
+        findings, current = check_pins(self.project, self.calls, goldens)
+        for call, golden in current:
+            for breach in judge_golden(golden, call._replace(case=None)).findings if golden else ():
+                path = goldens[call.prompt.name].path
+                findings.append(breach._replace(message=breach.message[:MESSAGE_CHARS], file=path))
+        return [finding for finding in findings if finding.signal not in _NOT_ABOUT_THE_PROGRAM]
+
+    def findings(self, mock: Mock, *, must_be_used: bool) -> tuple[Finding, ...]:
+        findings = [*mock.findings, *self._differences(mock), *self.golden_faults([call.prompt for call in mock.calls])]
+        if must_be_used and not mock.calls and not mock.findings:
+            findings.append(Finding(Signal.MOCK_UNUSED, "no request came, so nothing about the prompts was proved"))
+        return decide(dict.fromkeys(findings), self.project.policy)
+
+    def _differences(self, mock: Mock) -> Iterator[Finding]:
+        for served in mock.calls:
+            if served.match is None or served.match.pinned.golden is None:
+                continue
+            call = served.match.pinned.call
+            fallbacks = self.project.contract.with_fallbacks(call.endpoint.name)[1:]
+            if served.endpoint is not None and served.endpoint in fallbacks:
+                with suppress(ConfigError):
+                    call = call.sent_to(served.endpoint)
+            for finding in request_differences(served.request, served.api, call, served.match.pinned.golden):
+                short = finding._replace(message=Redactor().line(finding.message, MESSAGE_CHARS))
+                yield at(short, self.project.contract, ("prompts", call.prompt.name))
