@@ -19,7 +19,7 @@ from modelseam.judge.envelope import parse_envelope
 from modelseam.judge.error_codes import cause_named_by, status_named_by
 from modelseam.judge.errors import error_fault, status_fault
 from modelseam.judge.garbled import garbled
-from modelseam.judge.models import same_model
+from modelseam.model_names import same_model
 
 BEDROCK = Loader().load_service_model("bedrock-runtime", "service-2")
 
