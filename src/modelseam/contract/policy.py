@@ -22,12 +22,18 @@ class ProbeRules(NamedTuple):
     repair: bool = False
     budget_calls: int = 500
     budget_tokens: int | None = None
+    budget_cost: float | None = None
 
 
 class GateRules(NamedTuple):
     window: float = 7 * 86400.0
     min_runs: int = 3
     min_pass_rate: float = 0.95
+
+
+class BreakerRules(NamedTuple):
+    after: int = 3  # outages in a row; 0 turns the breaker off
+    cool_down: float = 30.0
 
 
 class Policy(NamedTuple):
@@ -40,11 +46,12 @@ class Policy(NamedTuple):
     keep_raw: float = 86400.0
     probe: ProbeRules = ProbeRules()
     gate: GateRules | None = None
+    breaker: BreakerRules = BreakerRules()
 
 
-_READ_APART = ("$schema", "version", "signals", "probe", "gate")
-_DURATIONS = ("retry_max_wait", "keep_raw", "window")
-_COUNTS = ("samples", "confirm", "min_runs", "budget_calls", "budget_tokens")
+_READ_APART = ("$schema", "version", "signals", "probe", "gate", "breaker")
+_DURATIONS = ("retry_max_wait", "keep_raw", "window", "cool_down")
+_COUNTS = ("samples", "confirm", "min_runs", "budget_calls", "budget_tokens", "after")
 
 
 def read_policy(folder: Folder, file: str) -> Policy:
@@ -64,16 +71,17 @@ def read_policy(folder: Folder, file: str) -> Policy:
         named_signals=frozenset(each for pattern, action in rules.items() for each in governed_by(pattern, action)),
         probe=ProbeRules(**_typed(probe)),
         gate=GateRules(**_typed(data["gate"] or {})) if "gate" in data else None,
+        breaker=BreakerRules(**_typed(data.get("breaker") or {})),
         # A key that the schema has and Policy lacks raises here, and is never ignored.
         **_typed({key: value for key, value in data.items() if key not in _READ_APART and not key.startswith("x-")}),
     )
 
 
 def _typed(fields: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: parse_duration(value) if key in _DURATIONS else int(value) if key in _COUNTS else value
-        for key, value in fields.items()
-    }
+    """Durations become seconds, and a count that was written as 3.0 becomes 3."""
+    durations = {key: parse_duration(value) for key, value in fields.items() if key in _DURATIONS}
+    counts = {key: int(value) for key, value in fields.items() if key in _COUNTS}
+    return fields | durations | counts
 
 
 def _rule_mistake(pattern: str, action: Action) -> str | None:

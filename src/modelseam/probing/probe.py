@@ -56,7 +56,7 @@ class _Probe:
         self._contract, self._policy, self._rules = project.contract, project.policy, project.policy.probe
         self._calls = calls
         self.cancel = Cancel()
-        self.ledger = Ledger(self._rules.budget_calls, self._rules.budget_tokens)
+        self.ledger = Ledger(self._rules.budget_calls, self._rules.budget_tokens, self._rules.budget_cost)
         self.queues = {call.endpoint.name: EndpointQueue(call.endpoint, self.cancel) for call in calls}
         self.client = Client(project)
 

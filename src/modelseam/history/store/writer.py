@@ -116,7 +116,7 @@ class Writer:
             self._serve_callers()
             self._commit_waiting()
             if self._waiting:
-                _log.warning("modelseam: %d rows are not saved, because %s", len(self._waiting), self.failure)
+                _log.warning("modelseam: the store is still down, so rows are not saved: %d", len(self._waiting))
             if self.database.is_open and self.database.exists:
                 with suppress(StoreError):  # whoever may only read the store cannot purge it
                     self.database.run(retention.purge)
