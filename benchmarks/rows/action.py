@@ -38,7 +38,9 @@ def cold(bench: Bench) -> Iterator[Line]:
             "RUNNER_TEMP": str(runner),
         }
         # As action.yml runs it. It calls pip itself.
-        done = run([sys.executable, "-I", "-S", "-X", "utf8", runner / "checkout/action/main.py"], project.folder, env)
+        done = run(
+            [sys.executable, "-I", "-S", "-B", "-X", "utf8", runner / "checkout/action/main.py"], project.folder, env
+        )
         expect("1 of 1 accepted" in done.output and summary.stat().st_size, f"the action did not check:\n{done.output}")
         return Cost(done.wall, mib=_mib_on_disk(runner))
 

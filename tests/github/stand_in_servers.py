@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -95,6 +96,7 @@ class GitHub(StandIn):
     def add_issue(self, author, *, labels=(), **fields):
         number = len(self.issues) + 1
         issue = {"number": number, "state": "open", "html_url": f"https://github.example/issues/{number}", **fields}
+        issue["created_at"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time()))
         issue |= {"user": {"login": author}, "labels": [{"name": name} for name in labels], "said": []}
         self.issues.append(issue)
         return issue

@@ -29,6 +29,7 @@ def probe(tmp_path, model, github):
     (tmp_path / "prompts").mkdir()
     (tmp_path / "prompts/answer.txt").write_text("{{ question }}")
     (tmp_path / "modelseam.contract.yml").write_text(CONTRACT)
+    (tmp_path / "modelseam.policy.yml").write_text("{version: 1, probe: {confirm: 0}}")
     env = {name: value for name, value in os.environ.items() if not name.startswith(("GITHUB_", "MODELSEAM_"))} | {
         "GITHUB_ACTIONS": "true",
         "GITHUB_API_URL": github.url,
@@ -91,8 +92,10 @@ def test_the_issue_changes_when_the_causes_do(probe, model, github):
     probe()
     probe(MODELSEAM_ENV=f"MODEL_URL={model.url}/v1\nMODEL_KEY=sk-revoked-key\n")
     (issue,) = github.issues
-    assert (issue["state"], issue["title"]) == ("open", "modelseam: error.auth")
-    assert ["error.auth" in comment for comment in issue["said"]] == [True]
+    assert issue["state"] == "open"
+    assert issue["title"].startswith("app: 0 of 1 on main, HTTP 401, since ")
+    assert "error.auth" in issue["body"]
+    assert ["HTTP 401" in comment for comment in issue["said"]] == [True]
 
 
 def test_a_failure_after_recovery_is_a_new_issue(probe, model, github):
@@ -119,7 +122,7 @@ def test_the_issue_is_found_without_its_label_behind_many_others(probe, model, g
     for _ in range(250):
         github.add_issue(BOT, body=None)
     probe()
-    assert len(github.writes) == 1
+    assert [request.method for request in github.writes] == ["POST", "PATCH"]
 
 
 @pytest.mark.parametrize("status", [301, 403, 410, 500])
@@ -134,4 +137,4 @@ def test_long_mistakes_still_fit_in_an_issue(probe, github, tmp_path):
     prompts = "".join(f"  p{number}: {{file: {'folder/' * 1500}{number}.txt}}\n" for number in range(10))
     (tmp_path / "modelseam.contract.yml").write_text(CONTRACT + prompts)
     assert probe().returncode == 2
-    assert [issue["title"] for issue in github.issues] == ["modelseam: the probe cannot run"]
+    assert [issue["title"].partition(",")[0] for issue in github.issues] == ["app: probe could not run"]

@@ -17,8 +17,9 @@ from support import KEY, PROMPT, VALUE, Say, chat, delta, error, posix_only, sse
 from modelseam.errors import Mistake
 from modelseam.findings import Finding
 from modelseam.history.rows import RunTotals
+from modelseam.reports.comparison import ModelSamples, compare_models
 from modelseam.reports.formats import RENDERERS
-from modelseam.reports.report import Report, Sample, Stats
+from modelseam.reports.report import ChangedValue, Report, Sample, Stats
 from modelseam.signals import Signal
 
 PIECES = [
@@ -40,11 +41,13 @@ PIECES = [
         "\u202e",
         "\uffff",
     ),
+    *('"', "'", "(", ")", "{", "HTTP 500: ", "$", "word", "EVIL.example", "#1EVIL", ":EVIL:x", "_EVIL_", "&EVIL;"),
     *("::error::EVIL", "##[error]EVIL", "<img src=EVIL>", "![EVIL](//x)", "https://EVIL.example", "@EVIL", "**EVIL**"),
 ]
 HOSTILE = st.lists(st.sampled_from(PIECES), min_size=1, max_size=8).map("".join)
 EVERYTHING = "".join(PIECES) + "\n" + "\n".join(PIECES)
 FORMATS = list(RENDERERS)
+OUTPUTS = ["verdict", "signals", "headline", "changed", "report"]
 
 
 def commands_in(log):
@@ -82,9 +85,10 @@ def test_text_stays_text(text):
         ],
         [finding],
         [Mistake(text, text, 1)],
+        contract=text,
         notes=[text],
         changes=[text],
-        stats=[Stats(text, text, 1, 0, 0, 1, None, None, None, (text,))],
+        stats=[Stats(text, text, 1, 1, 0, 1, None, None, None, (text,))],
         trend=[RunTotals(day * 86400, "r", text, 1, 1, 5.0, "") for day in (1, 2)],
     )
     shown = {name: render(report) for name, render in RENDERERS.items()}
@@ -94,16 +98,19 @@ def test_text_stays_text(text):
     assert json.loads(shown["json"])["results"][1]["value"] == text
     assert ElementTree.fromstring(shown["junit"].encode()).get("failures") == "2"
     assert "EVIL" not in "".join(Prose(shown["markdown"]).found)
+    compared = compare_models([ModelSamples(text, False, report.results[:1])])
+    compared = compared._replace(changed_values=[ChangedValue(text, text, text, text, text, (text,))])
+    assert "EVIL" not in "".join(Prose(RENDERERS["markdown"](report._replace(comparison=compared))).found)
     assert "EVIL" not in "".join(re.findall("```mermaid.*?```", shown["markdown"], re.S))
 
 
 @pytest.mark.parametrize("output_format", FORMATS)
 def test_a_hostile_reply_makes_no_command_and_no_output(repo, server, actions, output_format):
     server.will(error(500, EVERYTHING), chat(EVERYTHING, model=EVERYTHING + "\ud800"))
-    ran = repo.contract().policy(probe={"samples": 2}).text("probe", "--format", output_format)
-    assert [line.split(" ")[0] for line in commands_in(ran.out + ran.err)] == ["::error", "::error", "::warning"]
+    ran = repo.contract().policy(probe={"samples": 2, "confirm": 0}).text("probe", "--format", output_format)
+    assert [line.split(" ")[0] for line in commands_in(ran.out + ran.err)] == ["::error"] * 3
     assert "##[" not in ran.err
-    assert re.findall(r"^(\w+)<<", (actions / "output").read_text(), re.M) == ["verdict", "signals", "report"]
+    assert re.findall(r"^(\w+)<<", (actions / "output").read_text(), re.M) == OUTPUTS
     assert "EVIL" not in "".join(Prose((actions / "summary").read_text("utf-8")).found)
     assert commands_in(repo.text("history").out) == []
 
@@ -140,7 +147,7 @@ def echoes():
 def test_an_echoed_key_is_written_nowhere(repo, server, actions, monkeypatch, where):
     monkeypatch.setenv("MODELSEAM_INCLUDE_CONTENT", "true")
     server.will(echoes()[where])
-    repo.contract(main={"stream": "stream" in where}, answer={"stale_max_age": "1h"})
+    repo.contract(main={"stream": "stream" in where}, answer={"stale_max_age": "1h"}).policy(probe={"confirm": 0})
     runs = [repo.text("record"), *(repo.text("probe", "--format", name) for name in FORMATS), repo.text("replay", "1")]
     written = repo.everything_written() + b"".join(file.read_bytes() for file in actions.rglob("*") if file.is_file())
     everything = written.decode(errors="replace") + "".join(ran.out + ran.err for ran in runs)
@@ -157,7 +164,7 @@ def test_a_url_from_the_environment_is_redacted(repo, server, monkeypatch):
 
 def test_what_forks_can_read_holds_no_content(repo, server, actions):
     server.will(chat('{"answer": "PRIVATE", "confidence": 1}'), chat("PRIVATE"))
-    repo.contract(answer={"stale_max_age": "1h"}).policy(probe={"samples": 2}).text("probe")
+    repo.contract(answer={"stale_max_age": "1h"}).policy(probe={"samples": 2, "confirm": 0}).text("probe")
     saved = Path(re.search(r"report<<.*\n(.*)", (actions / "output").read_text())[1]).read_bytes()
     assert b"output.not_json" in saved
     assert b"PRIVATE" not in saved + repo.everything_written()
@@ -192,20 +199,15 @@ def test_a_thousand_failures_fit_in_the_summary(repo, server, actions):
     prompts = {f"prompt-{n}": {"file": "prompts/p.txt", "schema": {"type": "object"}} for n in range(999)}
     ran = (
         repo.contract(prompts=prompts)
-        .policy(probe={"budget": {"calls": 1000}}, runbook="https://example.com/a-b")
+        .policy(probe={"confirm": 0, "budget": {"calls": 1000}}, runbook="https://example.com/a-b")
         .text("probe")
     )
     summary = (actions / "summary").read_text("utf-8")
     assert len(summary.encode()) < 100_000
-    assert (summary.count("### ❌"), summary.count("490 more left out"), "https://example.com/a-b" in summary) == (
-        2,
-        2,
-        True,
-    )
-    assert [line.split("title=")[1].split(",")[0] for line in commands_in(ran.err)] == [
-        "error.server",
-        "output.not_json",
-    ] * 5
+    assert (summary.count("### ❌"), summary.count("**500 prompts**")) == (2, 2)
+    assert "https://example.com/a-b" in summary
+    titles = [line.split("title=")[1].split(",")[0] for line in commands_in(ran.err)]
+    assert titles == ["error.server", "output.not_json"]
 
 
 def test_the_summary_shrinks_to_the_room_that_is_left(repo, actions):
@@ -219,7 +221,7 @@ def test_the_summary_shrinks_to_the_room_that_is_left(repo, actions):
 def test_junit_counts(repo, server):
     server.will(chat(), chat("{"), error(401))
     suite = ElementTree.fromstring(
-        repo.contract().policy(probe={"samples": 4}).text("probe", "--format", "junit").out.encode()
+        repo.contract().policy(probe={"samples": 4, "confirm": 0}).text("probe", "--format", "junit").out.encode()
     )[0]
     assert [suite.get(name) for name in ("tests", "failures", "skipped")] == ["4", "2", "1"]
     assert [failure.get("type") for failure in suite.iter("failure")] == ["output.not_json", "error.auth"]

@@ -53,7 +53,7 @@ def run_command(invocation: Invocation, run: Callable[[Project], Report | str]) 
     if report.interrupted:
         report = report._replace(errors=[Mistake("interrupted: this report has only what was done by then")])
     elif command == "probe" and was_allowed and in_actions() and is_on("MODELSEAM_ISSUE"):
-        report = _with_incident(report, invocation)
+        report = _with_issues(report, invocation)
     _show(report, invocation)
     sys.exit(report.exit_status)
 
@@ -71,12 +71,11 @@ def _show(report: Report, invocation: Invocation) -> None:
         sys.stderr.write(RENDERERS["text"](Report(report.command, errors=report.errors, folder=report.folder)))
 
 
-def _with_incident(report: Report, invocation: Invocation) -> Report:
-    from modelseam.github.incident import keep_incident  # it imports requests
+def _with_issues(report: Report, invocation: Invocation) -> Report:
+    from modelseam.github.issues import keep_issues  # it imports requests, which only a probe may pay for
 
-    workspace = os.environ.get("GITHUB_WORKSPACE") or "."
-    place = relative_path(invocation.contract or ".", workspace)
-    place = "this repository" if place == "." else place
+    # Open issues are found by a hash of this text, so it must stay the same from release to release.
+    place = relative_path(invocation.contract or ".", os.environ.get("GITHUB_WORKSPACE") or ".")
     names, endpoints = invocation.selection
-    note = keep_incident(report, " ".join([place, *names, *(f"@ {name}" for name in endpoints)]))
-    return report._replace(notes=[*report.notes, note]) if note else report
+    scope = ["this repository" if place == "." else place, *names, *(f"@ {name}" for name in endpoints)]
+    return keep_issues(report, " ".join(scope))

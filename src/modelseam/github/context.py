@@ -1,8 +1,9 @@
-"""What the workflow allows: which events may spend a key, and whether content may be kept."""
+"""Where a run is on GitHub, and what its workflow allows: which events may spend a key, and what may be kept."""
 
 import os
 
 from modelseam.errors import ConfigError
+from modelseam.files.paths import relative_path
 
 _LIVE_EVENTS = ("schedule", "release", "workflow_dispatch")
 _ADDABLE_EVENTS = ("push", "repository_dispatch")
@@ -19,6 +20,23 @@ def in_actions() -> bool:
 def may_keep_content() -> bool:
     """Caches, artifacts and issues are not masked, and forks can read them."""
     return not in_actions() or is_on("MODELSEAM_INCLUDE_CONTENT")
+
+
+def repository_name() -> str:
+    return os.environ.get("GITHUB_REPOSITORY", "").rpartition("/")[2] or "modelseam"
+
+
+def from_workspace(path: str) -> str:
+    """A path as GitHub names it: from the top of the checkout."""
+    return relative_path(os.path.realpath(path), os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or "."))
+
+
+def run_link() -> str:
+    """A sentence in Markdown, or nothing where the run has no address."""
+    server, repository, run = (os.environ.get(f"GITHUB_{name}") for name in ("SERVER_URL", "REPOSITORY", "RUN_ID"))
+    if not (server and repository and run):
+        return ""
+    return f"[The run]({server}/{repository}/actions/runs/{run}) has the details."
 
 
 def refuse_commit_events(command: str) -> None:

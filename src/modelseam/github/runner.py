@@ -8,19 +8,29 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from itertools import chain, zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
-from modelseam.errors import ConfigError
-from modelseam.files.paths import relative_path
-from modelseam.github.context import in_actions, may_keep_content
+from modelseam.errors import ConfigError, some_of
+from modelseam.github.context import from_workspace, in_actions, may_keep_content, repository_name
+from modelseam.reports.causes import Cause, Group, causes
 from modelseam.reports.escape import for_log
+from modelseam.reports.headline import headline
 from modelseam.reports.json_report import render_json
-from modelseam.reports.layout import causes, place
+from modelseam.reports.layout import place
 from modelseam.reports.markdown import SUMMARY_BYTES, render_markdown
 from modelseam.reports.report import Report
+from modelseam.reports.text import group_lines
 
 _MOST_ANNOTATIONS, _LONGEST_ANNOTATION = 10, 4000  # GitHub keeps ten of each level for a step
 WARNING_NOTE = "warning: "  # a note that starts so is annotated too
+
+
+class _Annotation(NamedTuple):
+    level: str  # error | warning
+    title: str
+    message: str
+    file: str = ""
+    line: int | None = None
 
 
 @contextmanager
@@ -52,8 +62,7 @@ def adopt_secret_lines() -> None:
 
 
 def publish(report: Report) -> None:
-    workspace = os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or ".")
-    report = report._replace(folder=relative_path(os.path.realpath(report.folder), workspace))
+    report = report._replace(folder=from_workspace(report.folder))
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(summary, "ab") as file:
             file.write(render_markdown(report, SUMMARY_BYTES - file.tell()).encode() + b"\n")
@@ -64,13 +73,25 @@ def publish(report: Report) -> None:
             )
             return
         print()  # a workflow command must start its line, and the user's program may have left one open
-        for level, annotations in _annotations(report).items():
-            for message, properties in annotations[:_MOST_ANNOTATIONS]:
-                getattr(toolkit, level)(for_log(message)[:_LONGEST_ANNOTATION], **properties)
+        annotations = list(_annotations(report))
+        for level in ("error", "warning"):
+            for each in [each for each in annotations if each.level == level][:_MOST_ANNOTATIONS]:
+                where = {"file": for_log(each.file), "start_line": each.line or 1} if each.file else {}
+                getattr(toolkit, level)(for_log(each.message)[:_LONGEST_ANNOTATION], title=each.title, **where)
         if os.environ.get("GITHUB_OUTPUT"):
             toolkit.set_output("verdict", report.verdict)
             toolkit.set_output("signals", json.dumps(report.signals))
+            toolkit.set_output("headline", headline(report, repository_name()))
+            toolkit.set_output("changed", json.dumps(_state_has_changed(report)))
             toolkit.set_output("report", _saved(report))
+
+
+def _state_has_changed(report: Report) -> bool:
+    """The issues and the history each remember the last probe. With neither, every failure is news."""
+    is_failing = report.exit_status != 0
+    if report.command != "probe" or (report.issues_changed is None and report.was_failing is None):
+        return is_failing
+    return bool(report.issues_changed) or report.was_failing not in (None, is_failing)
 
 
 def _saved(report: Report) -> str:
@@ -80,26 +101,35 @@ def _saved(report: Report) -> str:
     return path
 
 
-def _annotations(report: Report) -> dict[str, list[tuple[str, dict[str, Any]]]]:
-    def where(title: str, file: str | None, line: int | None) -> dict[str, Any]:
-        at = {"file": for_log(place(report, file, None)), "start_line": line or 1} if file else {}
-        return {"title": title} | at
-
-    found = {
-        "error": [(each.message, where("modelseam", each.file, each.line)) for each in report.errors],
-        "warning": [
-            (note.removeprefix(WARNING_NOTE), where("modelseam", None, None))
-            for note in report.notes
-            if note.startswith(WARNING_NOTE)
-        ],
-    }
+def _annotations(report: Report) -> Iterator[_Annotation]:
+    for mistake in report.errors:
+        yield _Annotation("error", "modelseam", mistake.message, place(report, mistake.file, None), mistake.line)
     if report.command_status:
-        found["error"].append((f"The command ended with status {report.command_status}.", {"title": "modelseam"}))
+        yield _Annotation("error", "modelseam", f"The command ended with status {report.command_status}.")
+    for note in report.notes:
+        if note.startswith(WARNING_NOTE):
+            yield _Annotation("warning", "modelseam", note.removeprefix(WARNING_NOTE))
+    for failure in report.comparison.failures if report.comparison else ():
+        if failure.is_new:
+            message = f"{failure.model} breaks {some_of(failure.prompts)}: {failure.message}"
+            yield _Annotation("error", failure.signal.value, message)
     # One of each cause before a second of any, so that the cap hides no cause.
-    turns = zip_longest(*(cause.occurrences[:_MOST_ANNOTATIONS] for cause in causes(report)))
-    for label, finding, _ in filter(None, chain.from_iterable(turns)):
-        lines = [": ".join(filter(None, [label, finding.message])), finding.signal.cure, finding.fix]
-        lines += [report.runbook if finding.fails else None, finding.diff]
-        annotation = ("\n".join(filter(None, lines)), where(finding.signal.value, finding.file, finding.line))
-        found["error" if finding.fails else "warning"].append(annotation)
-    return found
+    turns = zip_longest(*(_cause_annotations(cause, report) for cause in causes(report)))
+    yield from filter(None, chain.from_iterable(turns))
+
+
+def _cause_annotations(cause: Cause, report: Report) -> Iterator[_Annotation]:
+    """One for all the calls that failed alike, and one for each file at fault, where a reviewer will see it."""
+    for group in cause.groups:
+        parts = [group] if group.prompts else [Group(occurrences) for occurrences in group.subjects.values()]
+        for part in parts:
+            finding = part.example.finding
+            lines = [*group_lines(part, report), finding.signal.cure, finding.fix]
+            lines += [report.runbook if cause.fails else None, finding.diff]
+            yield _Annotation(
+                level="error" if cause.fails else "warning",
+                title=finding.signal.value,
+                message="\n".join(filter(None, lines)),
+                file=place(report, finding.file, None),
+                line=finding.line,
+            )

@@ -7,6 +7,18 @@ from typing import Any
 # Control characters, line separators, direction overrides, and what XML or UTF-8 cannot hold.
 _UNSAFE = "[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufeff\ufffe\uffff\ud800-\udfff{}]"
 
+# What our messages quote: text in double quotes, a name in backticks, a list, and, up to the end of the message, text
+# in single quotes, an object, or a provider's own words after its status.
+_QUOTATION = (
+    r'"(?P<double>[^"]+)(?:"|$)'
+    r"|`(?P<name>[^`]+)`"
+    r"|(?<![\w'])'(?P<single>.+?)'?$"
+    r"|(?<!\S)(?P<json>\{.*|\[.*\])"
+    r"|(?P<status>HTTP \d{3}(?:, retry after \w[\w.]*)?: )(?P<said>.+)"
+)
+# A word or a figure of which GitHub makes no link, mention, emoji or markup.
+_PLAIN_WORD = r"[A-Za-z]+(?:['-][a-z]+)*|p\d\d|\$?\d[\d,./]*(?:%|ms|[smhd])?|-|"
+
 
 def _spelt_out(found: re.Match[str]) -> str:
     return f"\\u{ord(found[0]):04x}"
@@ -40,9 +52,39 @@ def code(text: str) -> str:
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
 
 
-def cell(text: str) -> str:
-    """As `code`, inside a table. A backslash before the bar would undo its escape."""
-    return code(text).replace("\\|", "\\ |").replace("|", "\\|")
+def prose(message: str) -> str:
+    """One of our messages in Markdown. Its plain words stay prose; what it quotes, and any other word, is code."""
+    message = one_line(message)
+    pieces: list[str] = []
+    position = 0
+    for found in re.finditer(_QUOTATION, message):
+        pieces += [_words(message[position : found.start()]), found["status"] or ""]
+        pieces.append(code(found["double"] or found["name"] or found["single"] or found["json"] or found["said"]))
+        position = found.end()
+    pieces.append(_words(message[position:]))
+
+    text = ""
+    for piece in pieces:
+        # Two code spans that touch would be read as one that never ends.
+        text += f" {piece}" if text.endswith("`") and piece.startswith("`") else piece
+    return text.strip()
+
+
+def _words(text: str) -> str:
+    return " ".join(_word(word) for word in text.split(" "))
+
+
+def _word(word: str) -> str:
+    start = word.lstrip("(")
+    core = start.rstrip(".,;:?)")
+    if re.fullmatch(_PLAIN_WORD, core):
+        return word.replace("$", "\\$")  # two dollar signs would make a formula
+    return word.removesuffix(start) + code(core) + start.removeprefix(core)
+
+
+def in_table(markdown: str) -> str:
+    """Makes the result of `code` or `prose` fit for a table's cell. A backslash before a bar would undo its escape."""
+    return markdown.replace("\\|", "\\ |").replace("|", "\\|")
 
 
 def fenced(text: str, language: str) -> str:

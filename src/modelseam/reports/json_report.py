@@ -1,37 +1,46 @@
 """The report for programs. schemas/report.schema.json describes it."""
 
+import time
 from typing import Any
 
 from modelseam.findings import Finding
+from modelseam.reports.causes import Cause, causes
 from modelseam.reports.escape import safe_json
-from modelseam.reports.report import Report, Sample
-from modelseam.signals import Signal
-
-# These quote what a user's program sent or printed.
-_QUOTE_A_PROGRAM = (Signal.MOCK_UNMATCHED, Signal.DRILL_CRASH)
+from modelseam.reports.layout import place
+from modelseam.reports.public import without_content
+from modelseam.reports.report import Comparison, Report, Sample
 
 
 def render_json(report: Report, *, with_content: bool = True) -> str:
-    """Without content it holds no value and nothing quoted from a reply, so that it may be published."""
-    document: dict[str, Any] = {
+    """Without content it holds no value and nothing quoted from a reply or a request, so that it may be published."""
+    if not with_content:
+        report = without_content(report)
+    since = report.failing_since
+    fields: dict[str, Any] = {
         "version": 1,
         "command": report.command,
         "verdict": report.verdict,
+        "comparison": _comparison(report.comparison) if report.comparison else None,
+        "contract": place(report, report.contract, None) or None,
+        "failing_since": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(since)) if since else None,
         "spent": report.spent._asdict(),
+        "causes": [_cause(cause) for cause in causes(report)] or None,
         "errors": [mistake._asdict() for mistake in report.errors],
-        "findings": [_finding(each, with_content or each.signal not in _QUOTE_A_PROGRAM) for each in report.findings],
+        "findings": [_finding(finding) for finding in report.findings],
         "results": [_sample(sample, with_content) for sample in report.results],
-    }
-    extras = {
-        "stats": [stats._asdict() for stats in report.stats],
-        "drills": [drill._asdict() for drill in report.drills],
-        "changes": list(report.changes),
-        "notes": list(report.notes),
+        "stats": [stats._asdict() for stats in report.stats] or None,
+        "drills": [drill._asdict() for drill in report.drills] or None,
+        "changes": list(report.changes) or None,
+        "notes": list(report.notes) or None,
         "command_status": report.command_status,
         "runbook": report.runbook,
     }
-    document |= {key: value for key, value in extras.items() if value is not None and value != []}
-    return "{\n" + ",\n".join(f'  "{key}": {_one_item_a_line(value)}' for key, value in document.items()) + "\n}\n"
+    lines = [f'  "{key}": {_one_item_a_line(value)}' for key, value in _known(fields).items()]
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def _known(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value is not None}
 
 
 def _one_item_a_line(value: Any) -> str:
@@ -41,23 +50,45 @@ def _one_item_a_line(value: Any) -> str:
 
 
 def _sample(sample: Sample, with_content: bool) -> dict[str, Any]:
-    return {
+    fields: dict[str, Any] = {
         "prompt": sample.prompt,
         "case": sample.case,
         "endpoint": sample.endpoint,
         "status": sample.status,
-        **({"value": sample.value} if sample.accepted and with_content else {}),
+    }
+    if sample.accepted and with_content:
+        fields["value"] = sample.value
+    fields |= {
         "prompt_sha": sample.prompt_sha,
         "model_id": sample.model_id,
         "attempt": sample.attempt,
         "latency_ms": sample.latency_ms,
-        **({} if sample.first_token_ms is None else {"first_token_ms": sample.first_token_ms}),
-        "usage": sample.usage and sample.usage._asdict(),
-        "findings": [_finding(finding, with_content) for finding in sample.findings],
+        "usage": sample.usage.as_dict() if sample.usage else None,
+        "cost": sample.cost,
+    }
+    optional = ("first_token_ms", "evidence", "http_status", "host")
+    fields |= _known({name: getattr(sample, name) for name in optional})
+    return fields | {"findings": [_finding(finding) for finding in sample.findings]}
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    return {key: value for key, value in finding._asdict().items() if value is not None or key in ("file", "line")}
+
+
+def _cause(cause: Cause) -> dict[str, Any]:
+    return {
+        "signal": cause.signal,
+        "action": cause.action,
+        "count": len(cause.occurrences),
+        "prompts": cause.prompts,
+        "explains": cause.consequences,
     }
 
 
-def _finding(finding: Finding, with_content: bool) -> dict[str, Any]:
-    if not with_content:
-        finding = finding._replace(message=finding.signal.meaning, diff=None)
-    return {key: value for key, value in finding._asdict().items() if value is not None or key in ("file", "line")}
+def _comparison(comparison: Comparison) -> dict[str, Any]:
+    return {
+        "models": [model._asdict() for model in comparison.models],
+        "failures": [failure._asdict() for failure in comparison.failures],
+        "changed_values": [change._asdict() for change in comparison.changed_values],
+        "too_few": comparison.too_few,
+    }
