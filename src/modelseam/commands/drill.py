@@ -5,9 +5,9 @@ import click
 from modelseam.commands.drill_command import drill_command
 from modelseam.commands.drill_policy import drill_policy
 from modelseam.commands.options import duration, project_command
-from modelseam.commands.progress import progress_bar
 from modelseam.contract.project import Project
 from modelseam.contract.selection import Selection
+from modelseam.errors import ConfigError
 from modelseam.reports.report import Report
 from modelseam.serving.faults import FAULTS, read_script
 
@@ -17,12 +17,16 @@ from modelseam.serving.faults import FAULTS, read_script
 @click.option(
     "--timeout", default="10s", callback=duration, metavar="DURATION", help="When the command counts as hung."
 )
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=0, help="The mock's, for a command that needs one. Default: any."
+)
 def command(
-    project: Project, selection: Selection, faults: tuple[str, ...], timeout: float, program: list[str]
+    project: Project, selection: Selection, faults: tuple[str, ...], timeout: float, port: int, program: list[str]
 ) -> Report:
     """Inject every fault. Shows what the policy does, or what a command does."""
     chosen = list(filter(None, read_script(faults))) or list(FAULTS.values())
-    if not program:
-        return drill_policy(project, selection, chosen)
-    with progress_bar() as progress:
-        return drill_command(project, selection, program, chosen, timeout, progress)
+    if program:
+        return drill_command(project, selection, program, chosen, patience=timeout, port=port)
+    if port:
+        raise ConfigError("--port is for a drill of your own program; add `-- COMMAND`")
+    return drill_policy(project, selection, chosen)

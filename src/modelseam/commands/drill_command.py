@@ -1,50 +1,27 @@
-"""`drill -- COMMAND`: the user's own program, once for each fault."""
+"""`drill -- COMMAND`: the user's own program, once for each fault in each of its calls."""
 
 import os
-import re
-import subprocess
-import tempfile
-import time
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from typing import IO, NamedTuple
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
 
-from modelseam.bounds import MESSAGE_CHARS, MIB
-from modelseam.calling.scheduler import Progress
+from modelseam.commands.drill_calls import DrilledCall, distinct_calls
+from modelseam.commands.drill_runs import NOT_REACHED, Run, Runner, Trial, Verdict, last_words
+from modelseam.commands.progress import progress_bar
 from modelseam.contract.policy import decide
 from modelseam.contract.project import Project
 from modelseam.contract.selection import Selection
-from modelseam.durations import show_duration
-from modelseam.errors import ConfigError
+from modelseam.errors import ConfigError, some_of, suggest
 from modelseam.findings import Finding
-from modelseam.redaction import Redactor
 from modelseam.reports.report import Drill, Report
 from modelseam.serving.faults import MockFault
-from modelseam.serving.good_reply import MARKER
-from modelseam.serving.mock import Mock
-from modelseam.serving.processes import running
-from modelseam.serving.server import refusing_url
 from modelseam.serving.session import MockSession
 from modelseam.signals import Signal
 
-# How Python, Node, Go, the JVM, Rust, Ruby, PHP and .NET report what nobody caught. A Python traceback that
-# starts below the module's own frame was caught and logged.
-_UNHANDLED = re.compile(
-    r'Traceback \(most recent call last\):\r?\n[ |]+File "[^\n]*, in (<module>|_run_module_as_main)'
-    r"|^Node\.js v\d|^panic: |^Exception in thread |^thread '[^\n]*panicked at|from [^\n]*:in [`']<main>'"
-    r"|Fatal error: +Uncaught |^Unhandled exception",
-    re.M,
-)
-_STORM_FACTOR = 10  # an SDK's three tries inside a program's three are still nine
-_LONGEST_SILENCE, _TOKEN_SILENCE = 10.0, 0.2
-_MOST_OUTPUT_BYTES = 16 * MIB
-
-
-class _Run(NamedTuple):
-    status: int | None  # None if it had to be stopped
-    stdout: str
-    stderr: str
-    seconds: float
+_RUNS_FOR_EACH_CORE = 3  # a run spends much of its time waiting to retry
+_MOST_AT_ONCE = 24
+_HEALTHY_PATIENCE = 30  # times `--timeout`, since nothing is known yet of how long the command takes
 
 
 def drill_command(
@@ -52,108 +29,161 @@ def drill_command(
     selection: Selection,
     command: Sequence[str],
     faults: Sequence[MockFault],
+    *,
     patience: float,
-    progress: Progress,
+    port: int = 0,
 ) -> Report:
-    session = MockSession(project, selection)
-    with session.open() as mock:
-        healthy = _run(command, session, mock, mock.url, patience * 6, None)
-    findings = session.findings(mock, must_be_used=True)
+    # The selection narrows which calls are spoiled. All are still answered, or the program could not run.
+    session = MockSession(project, Selection())
+    runner = Runner(session, command, port)
+    healthy, mock = runner.healthy(patience * _HEALTHY_PATIENCE)
+    # A drill may well be of one test, so what it leaves unplayed is no news.
+    findings = [
+        each for each in session.findings(mock, must_be_used=True) if each.signal is not Signal.RECORDING_UNPLAYED
+    ]
     if healthy.status != 0 or not mock.calls or any(finding.fails for finding in findings):
-        said = [f"it said: {_last_words(healthy.stderr)}"] if healthy.stderr.strip() else []
-        notes = ["the command must first succeed against good replies, so no drill was run", *said]
-        status = 1 if healthy.status is None or not (healthy.status or mock.calls) else healthy.status
-        return Report("drill", findings=findings, notes=notes, command_status=status)
+        return _not_drilled(healthy, findings, made_calls=bool(mock.calls))
 
-    most_calls, allowed = _STORM_FACTOR * len(mock.calls), patience + 3 * healthy.seconds
-    limits = [project.contract.prompts[name].limits for name in {call.prompt for call in mock.calls} if name]
-    longest_limit = {
-        Signal.TIMEOUT: max((each.timeout for each in limits), default=0.0),
-        Signal.SLOW: max((each.latency or each.first_token or 0.0 for each in limits), default=0.0),
-    }
-    drills, found, interrupted = [], list[Finding](), False
+    chosen = _chosen(distinct_calls(mock.calls), selection)
+    trials = [Trial(fault, call) for call in chosen for fault in faults]
+    drill = _Drill(runner, healthy, len(mock.calls), patience)
+    interrupted = False
     try:
-        for done, fault in enumerate(faults):
-            progress(done, len(faults))
-            wait = longest_limit.get(fault.signal, 0.0)
-            outcome, convictions = _try_fault(command, session, fault, allowed, most_calls, wait)
-            drills.append(Drill(None, None, fault.name, fault.signal, outcome))
-            found += convictions
-        progress(len(faults), len(faults))
+        drill.run(trials, at_once=1 if port else _RUNS_FOR_EACH_CORE * (os.cpu_count() or 1))
     except KeyboardInterrupt:
         interrupted = True
-    if not interrupted and all(drill.outcome.startswith(("does not apply", "not tried")) for drill in drills):
-        raise ConfigError(*(f"nothing was drilled; {drill.fault} {drill.outcome}" for drill in drills))
-    return Report("drill", findings=(*findings, *decide(found, project.policy)), drills=drills, interrupted=interrupted)
+    by_fault: dict[MockFault, dict[DrilledCall, Verdict]] = {}
+    for trial in trials:
+        if trial in drill.verdicts:
+            by_fault.setdefault(trial.fault, {})[trial.call] = drill.verdicts[trial]
+    rows = [Drill(None, None, fault.name, fault.signal, _outcome(verdicts)) for fault, verdicts in by_fault.items()]
+    if not interrupted:
+        _refuse_if_nothing_was_proved(drill.verdicts, rows)
+    found = [finding for fault, verdicts in by_fault.items() for finding in _findings(fault, verdicts)]
+    return Report(
+        "drill",
+        findings=(*findings, *decide(found, project.policy)),
+        notes=[f"calls drilled: {some_of([call.label for call in chosen], 10)}", *drill.notes],
+        drills=rows,
+        interrupted=interrupted,
+    )
 
 
-def _try_fault(
-    command: Sequence[str], session: MockSession, fault: MockFault, allowed: float, most_calls: int, wait: float
-) -> tuple[str, list[Finding]]:
-    """`wait` is the contract's own limit that this fault has to outlast."""
-    too_long = wait > _LONGEST_SILENCE
-    if too_long and fault.signal is Signal.SLOW:
-        return f"not tried: the limit is over {show_duration(_LONGEST_SILENCE)}", []
-    with session.open(faults=[fault.name]) as mock:
-        mock.longest_stall = _TOKEN_SILENCE if too_long else wait + 1
-        url = refusing_url() if fault.signal is Signal.UNREACHABLE else mock.url
-        run = _run(
-            command, session, mock, url, allowed + (0 if too_long else wait * most_calls / _STORM_FACTOR), most_calls
-        )
-    if mock.calls and not any(call.fault for call in mock.calls):
-        return f"does not apply: {mock.not_applied}", []
-    findings = [
-        Finding(signal, f"{fault.name} ({fault.about}): {what}") for signal, what in _convictions(run, mock, most_calls)
-    ]
-    if findings:
-        return ", ".join(finding.signal for finding in findings), findings
-    outcome = f"refused, status {run.status}" if run.status else "went on, status 0"
-    shortened = f"; its timeout was not tried, as the limit is over {show_duration(_LONGEST_SILENCE)}"
-    return outcome + shortened * too_long, []
+class _Drill:
+    """Runs the trials side by side, unless the program's copies get in each other's way."""
+
+    def __init__(self, runner: Runner, healthy: Run, healthy_calls: int, patience: float) -> None:
+        self.verdicts: dict[Trial, Verdict] = {}
+        self.notes: list[str] = []
+        self._runner = runner
+        self._healthy_calls = healthy_calls
+        self._healthy_seconds = healthy.seconds
+        self._patience = patience
+
+    def run(self, trials: Sequence[Trial], at_once: int) -> None:
+        at_once = min(at_once, len(trials), _MOST_AT_ONCE)
+        if at_once > 1 and self._succeeds_side_by_side(at_once):
+            self._run_all(trials, at_once)
+            if self._holds_alone():
+                return
+        if at_once > 1:
+            self.notes.append("copies of the command get in each other's way, so the runs were made one at a time")
+            self.verdicts.clear()
+        self._run_all(trials, 1)
+
+    def _succeeds_side_by_side(self, at_once: int) -> bool:
+        seconds = self._patience + 3 * at_once * self._healthy_seconds
+        with self._pool(at_once) as pool:
+            runs = list(pool.map(self._runner.healthy, [seconds] * at_once))
+        if any(run.status != 0 or mock.findings or len(mock.calls) != self._healthy_calls for run, mock in runs):
+            return False
+        self._healthy_seconds = max(run.seconds for run, _ in runs)  # a busy machine is not a hang
+        return True
+
+    def _run_all(self, trials: Sequence[Trial], at_once: int) -> None:
+        print(f"Running the command {len(trials):,} times, {at_once} at a time.", file=sys.stderr, flush=True)
+        with progress_bar() as progress, self._pool(at_once) as pool:
+            started = {pool.submit(self._attempt, trial): trial for trial in trials}
+            for finished in as_completed(started):
+                self.verdicts[started[finished]] = finished.result()
+                progress(len(self.verdicts), len(trials))
+
+    def _holds_alone(self) -> bool:
+        """Repeats one trial for each kind of bad result, with nothing beside it. A clash may be too rare to foresee."""
+        examples: dict[tuple[str, ...], Trial] = {}
+        for trial, verdict in self.verdicts.items():
+            if verdict.convictions or verdict == NOT_REACHED:
+                # The name of an exception tells one crash from another, and the rest of its line does not.
+                crashes = [
+                    what.partition(":")[0] for signal, what in verdict.convictions if signal is Signal.DRILL_CRASH
+                ]
+                examples.setdefault((verdict.outcome, *crashes), trial)
+        return all(self._attempt(trial).outcome == self.verdicts[trial].outcome for trial in examples.values())
+
+    def _attempt(self, trial: Trial) -> Verdict:
+        return self._runner.attempt(trial, self._healthy_calls, self._patience + 3 * self._healthy_seconds)
+
+    @contextmanager
+    def _pool(self, at_once: int) -> Iterator[ThreadPoolExecutor]:
+        """On Ctrl-C, the runs under way are ended, and no more are started."""
+        with ThreadPoolExecutor(at_once, "modelseam-drill") as pool:
+            try:
+                yield pool
+            except BaseException:
+                self._runner.cancelled.set()
+                pool.shutdown(cancel_futures=True)
+                raise
 
 
-def _run(
-    command: Sequence[str], session: MockSession, mock: Mock, url: str, seconds: float, most_calls: int | None
-) -> _Run:
-    environment = session.environment(url) | {"MODELSEAM_STORE": "off"}  # a stale answer would hide the fault
-    started = time.monotonic()
-    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
-
-        def must_stop() -> bool:
-            flooding = any(os.fstat(file.fileno()).st_size > _MOST_OUTPUT_BYTES for file in (stdout, stderr))
-            storming = most_calls is not None and len(mock.calls) > most_calls
-            return flooding or storming or mock.outwaited or time.monotonic() - started > seconds
-
-        with running(command, environment, subprocess.DEVNULL, stdout, stderr) as process:
-            while process.poll() is None and not must_stop():
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(0.02)
-            status = process.poll()
-        return _Run(status, _text(stdout), _text(stderr), time.monotonic() - started)
+def _not_drilled(healthy: Run, findings: Sequence[Finding], *, made_calls: bool) -> Report:
+    notes = ["the command must first succeed against good replies, so no drill was run"]
+    if healthy.status is None:
+        notes.append(f"it was stopped after {healthy.seconds:.0f}s; if it needs longer, raise --timeout")
+    if healthy.stderr.strip():
+        notes.append(f"it said: {last_words(healthy.stderr)}")
+    # A run that drilled nothing fails even where the policy lets `mock.unused` pass.
+    status = 1 if healthy.status is None or (healthy.status == 0 and not made_calls) else healthy.status
+    return Report("drill", findings=findings, notes=notes, command_status=status)
 
 
-def _text(file: IO[bytes]) -> str:
-    file.seek(0)
-    return file.read(_MOST_OUTPUT_BYTES).decode(errors="replace")
+def _chosen(calls: list[DrilledCall], selection: Selection) -> list[DrilledCall]:
+    sent = list(dict.fromkeys(call.prompt for call in calls))
+    if unsent := [name for name in selection.prompt_names if name not in sent]:
+        raise ConfigError(*(f'the command sent no prompt "{name}"; {suggest(name, sent)}' for name in unsent))
+    names = selection.prompt_names or sent
+    chosen = [call for call in calls if call.prompt in names and selection.takes(call.endpoint)]
+    if not chosen:
+        raise ConfigError(f"the command made no call to {' or '.join(selection.endpoint_names)}; nothing was drilled")
+    return chosen
 
 
-def _convictions(run: _Run, mock: Mock, most_calls: int) -> Iterator[tuple[Signal, str]]:
-    crashed = bool(run.status and (run.status < 0 or _UNHANDLED.search(run.stderr) or _UNHANDLED.search(run.stdout)))
-    refused_cleanly = run.status and not crashed
-    # A refusal may quote what it refuses, and so may a log on standard error.
-    if MARKER in run.stdout and not refused_cleanly:
-        yield Signal.DRILL_LEAK, "the bad reply is in its standard output"
-    if crashed:
-        yield Signal.DRILL_CRASH, _last_words(run.stderr) or f"it ended with status {run.status}"
-    if len(mock.calls) > most_calls:
-        yield Signal.DRILL_RETRY_STORM, f"it made more than {most_calls} calls"
-    elif mock.outwaited:
-        yield Signal.DRILL_HANG, "it was still waiting a second after the contract's timeout"
-    elif run.status is None:
-        yield Signal.DRILL_HANG, f"it was still running after {show_duration(round(run.seconds, 1))}"
+def _refuse_if_nothing_was_proved(verdicts: dict[Trial, Verdict], rows: Sequence[Drill]) -> None:
+    if not any(verdict.was_shown for verdict in verdicts.values()):
+        raise ConfigError(*(f"nothing was drilled; {row.fault} {row.outcome}" for row in rows))
+    # `unreachable` counts as shown with no request at all, so it cannot tell whether the call was made.
+    told = [(trial, verdict) for trial, verdict in verdicts.items() if trial.fault.signal is not Signal.UNREACHABLE]
+    reached = {trial.call for trial, verdict in told if verdict != NOT_REACHED}
+    if missed := list(dict.fromkeys(trial.call.label for trial, _ in told if trial.call not in reached)):
+        raise ConfigError(f"the command called {some_of(missed)} only on its first run; turn off any cache of replies")
 
 
-def _last_words(output: str) -> str:
-    lines = [line for line in output[-20_000:].splitlines() if line.strip()]
-    named = [line for line in lines if re.match(r"[\w.$]*(Error|Exception)\b|panic: ", line)]
-    return Redactor().line((named or lines or [""])[-1], MESSAGE_CHARS // 2)
+def _outcome(verdicts: dict[DrilledCall, Verdict]) -> str:
+    """What the program did with one fault. The calls are named only where they fared differently."""
+    shown = {call: verdict for call, verdict in verdicts.items() if verdict.was_shown or verdict == NOT_REACHED}
+    labels: dict[str, list[str]] = {}
+    for call, verdict in (shown or verdicts).items():
+        labels.setdefault(verdict.outcome, []).append(call.label)
+    if len(labels) == 1 or not shown:
+        return next(iter(labels))
+    return "; ".join(f"{outcome} in {some_of(names, 2)}" for outcome, names in labels.items())
+
+
+def _findings(fault: MockFault, verdicts: dict[DrilledCall, Verdict]) -> Iterator[Finding]:
+    convicted: dict[Signal, list[tuple[str, str]]] = {}
+    for call, verdict in verdicts.items():
+        for signal, what in verdict.convictions:
+            convicted.setdefault(signal, []).append((call.label, what))
+    for signal, calls in convicted.items():
+        where = some_of([label for label, _ in calls], 3)
+        _, first_evidence = calls[0]
+        yield Finding(signal, f"{fault.name} ({fault.about}) in {where}: {first_evidence}")

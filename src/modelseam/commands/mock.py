@@ -1,24 +1,22 @@
 """`mock`: serves the goldens, to whoever calls or to one command."""
 
-import os
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 
 import click
 
 from modelseam.commands.options import project_command
+from modelseam.commands.program import run_program
 from modelseam.contract.project import Project
 from modelseam.contract.selection import Selection
 from modelseam.errors import some_of
-from modelseam.github.context import in_actions
 from modelseam.reports.layout import Table
 from modelseam.reports.report import Report
 from modelseam.reports.text import table_lines
 from modelseam.serving.faults import FAULTS
 from modelseam.serving.mock import Mock
-from modelseam.serving.processes import running
 from modelseam.serving.server import refusing_url
 from modelseam.serving.session import MockSession
 from modelseam.signals import Signal
@@ -46,10 +44,7 @@ def command(project: Project, selection: Selection, port: int, faults: tuple[str
 def run_under_mock(session: MockSession, program: Sequence[str], port: int = 0, faults: Sequence[str] = ()) -> Report:
     with session.open(port, faults) as mock:
         is_unreachable = list(faults) in (["unreachable"], [Signal.UNREACHABLE])
-        environment = session.environment(refusing_url() if is_unreachable else mock.url)
-        # Standard output belongs to the report, so the command writes to standard error.
-        with _workflow_commands_paused(), running(program, environment, None, 2, 2) as process:
-            status = process.wait()
+        status = run_program(program, session.project.contract, mock.server, refusing_url() if is_unreachable else None)
     findings = session.findings(mock, must_be_used=not is_unreachable)
     return Report("mock", findings=findings, notes=_served_note(mock), command_status=status)
 
@@ -67,16 +62,3 @@ def _served_note(mock: Mock) -> list[str]:
     names = f" for {some_of(prompts, 10)}" if prompts else ""
     skipped = [f"a fault did not apply, so a good reply was sent: {mock.not_applied}"] if mock.not_applied else []
     return [f"requests to the mock: {len(mock.calls):,}{names}", *skipped]
-
-
-@contextmanager
-def _workflow_commands_paused() -> Iterator[None]:
-    """The command may print a golden, and a golden is a stranger's text."""
-    token = os.urandom(16).hex() if in_actions() else None
-    if token:
-        print(f"::stop-commands::{token}", file=sys.stderr, flush=True)
-    try:
-        yield
-    finally:
-        if token:
-            print(f"\n::{token}::", file=sys.stderr, flush=True)

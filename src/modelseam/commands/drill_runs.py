@@ -1,0 +1,163 @@
+"""One run of the user's program in a drill, and what it is found to have done wrong."""
+
+import os
+import re
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import IO, NamedTuple
+
+from modelseam.bounds import MESSAGE_CHARS, MIB
+from modelseam.commands.drill_calls import DrilledCall, only
+from modelseam.durations import show_duration
+from modelseam.redaction import Redactor
+from modelseam.serving.environment import program_environment
+from modelseam.serving.faults import MockFault
+from modelseam.serving.good_reply import MARKER
+from modelseam.serving.mock import Mock
+from modelseam.serving.processes import running
+from modelseam.serving.server import refusing_url
+from modelseam.serving.session import MockSession
+from modelseam.signals import Signal
+
+# How Python, Node, Go, the JVM, Rust, Ruby, PHP and .NET report what nobody caught. A Python traceback that
+# starts below the module's own frame was caught and logged.
+_UNHANDLED = re.compile(
+    r'Traceback \(most recent call last\):\r?\n[ |]+File "[^\n]*, in (<module>|_run_module_as_main)'
+    r"|^Node\.js v\d|^panic: |^Exception in thread |^thread '[^\n]*panicked at|from [^\n]*:in [`']<main>'"
+    r"|Fatal error: +Uncaught |^Unhandled exception",
+    re.M,
+)
+_STORM_FACTOR = 10  # an SDK's three tries inside a program's three are still nine
+_LONGEST_SILENCE, _TOKEN_SILENCE = 10.0, 0.2
+_MOST_OUTPUT_BYTES = 16 * MIB
+_POLL_SECONDS = 0.05
+
+
+class Run(NamedTuple):
+    status: int | None  # None if it had to be stopped
+    stdout: str
+    stderr: str
+    seconds: float
+
+
+class Trial(NamedTuple):
+    """One fault, to be shown to one call."""
+
+    fault: MockFault
+    call: DrilledCall
+
+
+class Verdict(NamedTuple):
+    outcome: str
+    convictions: tuple[tuple[Signal, str], ...] = ()
+    was_shown: bool = True  # whether the program met the fault
+
+
+NOT_REACHED = Verdict("not tried: the program did not make this call again", was_shown=False)
+
+
+class Runner:
+    """Runs the command, each time against a mock of its own. It may be called from several threads."""
+
+    def __init__(self, session: MockSession, command: Sequence[str], port: int) -> None:
+        self._session = session
+        self._command = command
+        self._port = port
+        self.cancelled = threading.Event()
+
+    def healthy(self, seconds: float) -> tuple[Run, Mock]:
+        with self._session.open(self._port) as mock:
+            return self._run(mock, None, seconds, None), mock
+
+    def attempt(self, trial: Trial, healthy_calls: int, seconds: float) -> Verdict:
+        fault, call = trial
+        limit = self._limit_to_outlast(trial)
+        too_long = limit > _LONGEST_SILENCE
+        if too_long and fault.signal is Signal.SLOW:
+            return Verdict(f"not tried: the limit is over {show_duration(_LONGEST_SILENCE)}", was_shown=False)
+        most_calls = _STORM_FACTOR * healthy_calls
+        # A dead port meets the first call alone. A later call is hung up on instead.
+        url = refusing_url() if fault.signal is Signal.UNREACHABLE and call.is_first else None
+        with self._session.open(self._port, [fault.name]) as mock:
+            mock.may_fail = only(call)
+            mock.longest_stall = _TOKEN_SILENCE if too_long else limit + 1
+            run = self._run(mock, url, seconds + (0 if too_long else limit * _STORM_FACTOR), most_calls)
+        if _did_not_apply(mock):
+            return Verdict(f"does not apply: {mock.not_applied}", was_shown=False)
+        if url is None and not any(served.fault for served in mock.calls):
+            return NOT_REACHED
+        if convictions := tuple(_convictions(run, mock, most_calls)):
+            return Verdict(", ".join(signal for signal, _ in convictions), convictions)
+        outcome = f"refused, status {run.status}" if run.status else "went on, status 0"
+        if too_long:
+            outcome += f"; its timeout was not tried, as the limit is over {show_duration(_LONGEST_SILENCE)}"
+        return Verdict(outcome)
+
+    def _limit_to_outlast(self, trial: Trial) -> float:
+        """The contract's own limit, in seconds, that this fault has to pass."""
+        contract = self._session.project.contract
+        prompt = contract.prompts.get(trial.call.prompt)
+        limits = prompt.limits if prompt else contract.limits
+        if trial.fault.signal is Signal.TIMEOUT:
+            return limits.timeout
+        if trial.fault.signal is Signal.SLOW:
+            return limits.latency or limits.first_token or 0.0
+        return 0.0
+
+    def _run(self, mock: Mock, url: str | None, seconds: float, most_calls: int | None) -> Run:
+        environ = {**os.environ, "MODELSEAM_STORE": "off"}  # a stale answer would hide the fault
+        with (
+            program_environment(self._session.project.contract, mock.server, environ, url) as environment,
+            tempfile.TemporaryFile() as stdout,
+            tempfile.TemporaryFile() as stderr,
+        ):
+            started = time.monotonic()
+
+            def must_stop() -> bool:
+                flooding = any(os.fstat(file.fileno()).st_size > _MOST_OUTPUT_BYTES for file in (stdout, stderr))
+                storming = most_calls is not None and len(mock.calls) > most_calls
+                is_pointless = self.cancelled.is_set() or _did_not_apply(mock)
+                return flooding or storming or is_pointless or mock.outwaited or time.monotonic() - started > seconds
+
+            with running(self._command, environment, subprocess.DEVNULL, stdout, stderr) as process:
+                while process.poll() is None and not must_stop():
+                    with suppress(subprocess.TimeoutExpired):
+                        process.wait(_POLL_SECONDS)
+                status = process.poll()
+            return Run(status, _text(stdout), _text(stderr), time.monotonic() - started)
+
+
+def _did_not_apply(mock: Mock) -> bool:
+    return mock.not_applied is not None and not any(served.fault for served in mock.calls)
+
+
+def _text(file: IO[bytes]) -> str:
+    file.seek(0)
+    return file.read(_MOST_OUTPUT_BYTES).decode(errors="replace")
+
+
+def _convictions(run: Run, mock: Mock, most_calls: int) -> Iterator[tuple[Signal, str]]:
+    crashed = bool(run.status and (run.status < 0 or _UNHANDLED.search(run.stderr) or _UNHANDLED.search(run.stdout)))
+    refused_cleanly = run.status and not crashed
+    # A refusal may quote what it refuses, and so may a log on standard error.
+    if MARKER in run.stdout and not refused_cleanly:
+        yield Signal.DRILL_LEAK, "the bad reply is in its standard output"
+    if crashed:
+        yield Signal.DRILL_CRASH, last_words(run.stderr) or f"it ended with status {run.status}"
+    if len(mock.calls) > most_calls:
+        yield Signal.DRILL_RETRY_STORM, f"it made more than {most_calls} calls"
+    elif mock.outwaited:
+        yield Signal.DRILL_HANG, "it was still waiting a second after the contract's timeout"
+    elif run.status is None:
+        yield Signal.DRILL_HANG, f"it was still running after {show_duration(round(run.seconds, 1))}"
+
+
+def last_words(output: str) -> str:
+    """Returns the line that best says why a program failed."""
+    lines = [line for line in output[-20_000:].splitlines() if line.strip()]
+    named = [line for line in lines if re.match(r"[\w.$]*(Error|Exception)\b|panic: ", line)]
+    return Redactor().line((named or lines or [""])[-1], MESSAGE_CHARS // 2)
