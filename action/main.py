@@ -2,7 +2,6 @@
 
 import os
 import runpy
-import subprocess
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -11,7 +10,7 @@ CHECKOUT = Path(__file__).resolve().parent.parent
 sys.path[:0] = [str(CHECKOUT / "action"), str(CHECKOUT / "src")]
 
 from inputs import PREFIX, InputError, Invocation, read_inputs  # noqa: E402
-from libraries import add_libraries  # noqa: E402
+from libraries import InstallError, add_libraries  # noqa: E402
 
 
 def main() -> None:
@@ -19,10 +18,8 @@ def main() -> None:
         invocation = read_inputs(os.environ)
         os.chdir(invocation.folder)
         install_libraries(invocation)
-    except InputError as error:
+    except (InputError, InstallError) as error:
         stop(str(error))
-    except subprocess.CalledProcessError:
-        stop("pip could not install modelseam's libraries; its reason is in the log above")
 
     restore_users_environment()
     os.environ.update(invocation.variables)

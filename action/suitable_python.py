@@ -1,4 +1,4 @@
-"""Prints this Python's path if the lock has wheels for it and it has pip; fails otherwise."""
+"""Prints this Python's path if the locks have wheels for it and it has pip; fails otherwise."""
 
 import importlib.util
 import sys

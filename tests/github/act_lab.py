@@ -11,7 +11,7 @@ from pathlib import Path
 
 from product_copy import commit_everything, copy_product
 from real_parts import find_tool, installed
-from stand_in_servers import ANSWER, KEY, REPOSITORY, TOKEN, GitHub, Model
+from stand_in_servers import ANSWER, KEY, REPOSITORY, TOKEN, Chat, GitHub, Model
 
 ACTION = "acme/modelseam@v1"
 REUSABLE_WORKFLOW = "acme/modelseam/.github/workflows/modelseam.yml@v1"
@@ -21,13 +21,14 @@ EVENTS = {
     "push": ("push", {"ref": "refs/heads/main"}),
     "tag": ("push", {"ref": "refs/tags/v2.0.0"}),
     "pull_request": ("pull_request", {"number": 7, "pull_request": {"head": {"ref": "edit"}, "base": {"ref": "main"}}}),
+    "by hand": ("workflow_dispatch", {"ref": "refs/heads/main"}),
     "schedule": ("schedule", {"schedule": "17 3 * * *"}),
 }
 
 CONTRACT = """\
 version: 1
 endpoints:
-  main: {api: openai-chat, url: "${MODEL_URL}", key_env: MODEL_KEY, model: large}
+  main: {api: openai-chat, url: "${MODEL_URL}", key_env: MODEL_KEY, model: large, price: {input: 1, output: 2}}
 prompts:
   answer:
     schema:
@@ -89,6 +90,7 @@ class Lab:
         self.folder, self.network = folder, network
         self.act, self.wheels = find_tool("act"), installed("wheels", "the lock's wheels")
         self.model, self.github = Model(network.listen()), GitHub(network.listen())
+        self.chat = Chat(network.listen())
         self.product, self.consumer = copy_product(folder / "product"), folder / "consumer"
         self.fetched_python = sys.executable
         self.run_id = 0
@@ -100,6 +102,7 @@ class Lab:
     def close(self):
         self.model.close()
         self.github.close()
+        self.chat.close()
 
     def set_runner_python(self, script):
         for name in ("python", "python3"):
@@ -113,23 +116,25 @@ class Lab:
     def modelseam(self, *arguments, folder="."):
         """Run the command as the consumer's developer would, off GitHub."""
         command = self.network.inside(sys.executable, "-m", "modelseam", *arguments)
-        env = {"PATH": os.defpath, "MODELSEAM_STORE": "off"}
+        env = {"PATH": os.defpath, "MODELSEAM_STORE": "off", "MODEL_KEY": KEY, "MODEL_URL": f"{self.model.url}/v1"}
         done = subprocess.run(command, cwd=self.consumer / folder, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
 
     def add_project(self, folder=".", contract=CONTRACT):
-        """A contract with one pinned prompt."""
+        """A contract with one recorded prompt. Its policy calls an endpoint down at once, which spares the waits."""
         self.write(f"{folder}/modelseam.contract.yml", contract)
+        self.write(f"{folder}/modelseam.policy.yml", "{version: 1, probe: {confirm: 0}}")
         self.write(f"{folder}/prompts/answer.txt", "Answer in JSON.\n{{ question }}\n")
-        (self.folder / "reply.json").write_text('{"answer": "yes"}')
-        self.modelseam("pin", "answer", "--reply", self.folder / "reply.json", folder=folder)
+        self.modelseam("record", folder=folder)
+        self.model.requests.clear()
 
-    def run(self, event, *options, workflow="modelseam.yml"):
+    def run(self, event, *options, workflow="modelseam.yml", inputs=None):
         self.run_id += 1
         name, payload = EVENTS[event]
-        (self.folder / "event.json").write_text(json.dumps(payload))
+        (self.folder / "event.json").write_text(json.dumps(payload | {"inputs": inputs or {}}))
         commit_everything(self.consumer)
         secrets = {"GITHUB_TOKEN": TOKEN, "MODEL_KEY": KEY, "MODEL_URL": f"{self.model.url}/v1"}
+        secrets["CHAT_WEBHOOK"] = self.chat.url
         variables = {
             "GITHUB_API_URL": self.github.url,
             "GITHUB_REPOSITORY": REPOSITORY,

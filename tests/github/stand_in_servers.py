@@ -1,4 +1,4 @@
-"""Loopback stand-ins for a model's API and for GitHub's Issues API."""
+"""Loopback stand-ins for a model's API, GitHub's Issues API and a chat's webhook."""
 
 import json
 import re
@@ -69,18 +69,33 @@ class Model(StandIn):
         super().__init__(listener)
         self.prompt_tokens = 12
         self.models_down = set()
+        self.blips = 0  # so many of the next requests fail
+        self.answers_as = None
 
     def answer(self, request):
         if request.authorization != f"Bearer {KEY}":
             return 401, {"error": {"message": "Incorrect API key.", "code": "invalid_api_key"}}
+        if request.method == "GET":
+            return 404, {"error": {"message": "This server has no records of its models."}}
         if not isinstance(request.body, dict) or not isinstance(request.body.get("messages"), list):
             return 400, {"error": {"message": "Malformed request.", "type": "invalid_request_error"}}
-        if request.body["model"] in self.models_down:
+        if self.blips or request.body["model"] in self.models_down:
+            self.blips = max(0, self.blips - 1)
             return 503, {"error": {"message": f"No capacity for {KEY}: {ANSWER}", "type": "server_error"}}
         message = {"role": "assistant", "content": json.dumps({"answer": ANSWER})}
         usage = {"prompt_tokens": self.prompt_tokens, "completion_tokens": 9, "total_tokens": self.prompt_tokens + 9}
         choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
-        return 200, {"object": "chat.completion", "model": request.body["model"], "choices": choices, "usage": usage}
+        model = self.answers_as or request.body["model"]
+        return 200, {"object": "chat.completion", "model": model, "choices": choices, "usage": usage}
+
+
+class Chat(StandIn):
+    @property
+    def messages(self):
+        return [request.body["text"] for request in self.requests]
+
+    def answer(self, request):
+        return 200, "ok"
 
 
 class GitHub(StandIn):

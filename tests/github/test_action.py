@@ -6,7 +6,7 @@ import sys
 
 import pytest
 import yaml
-from act_lab import ACTION
+from act_lab import ACTION, CONTRACT
 from stand_in_servers import ANSWER, KEY, TOKEN
 
 from modelseam.commands.init_workflow import CHECKOUT
@@ -72,6 +72,13 @@ def test_it_probes_on_an_allowed_event(lab, event, inputs):
     assert lab.github.requests == []
 
 
+def test_a_probe_installs_the_prices_where_the_contract_gives_none(lab):
+    lab.add_project(contract=CONTRACT.replace("large, price: {input: 1, output: 2}", "gpt-4o"))
+    run = run_steps(lab, "schedule", action({"mode": "probe"}, env=KEYS))
+    assert "Installing the extra libraries for `prices`" in run.printed, run.log
+    assert json.loads(run.shown("report"))["results"][0]["cost"] > 0
+
+
 def test_include_content_puts_the_reply_in_the_report(lab):
     lab.add_project()
     run = run_steps(lab, "schedule", action({"mode": "probe", "include-content": True}, env=KEYS))
@@ -131,7 +138,7 @@ def test_the_command_runs_against_the_mock_without_the_token(lab):
     lab.write("app.py", APP)
     run = run_steps(lab, "push", action({"command": 'python3 app.py | cat\nenv > "$LAB/env.txt"', "issue": True}))
     assert run.passed, run.log
-    assert json.loads(run.shown("app")) == {"answer": "yes"}
+    assert json.loads(run.shown("app")) == {"answer": ANSWER}
     assert run.summary.count("## ✅ modelseam") == 1
     environment = (lab.folder / "env.txt").read_text()
     assert f"MODELSEAM_GITHUB_TOKEN={TOKEN}" not in environment

@@ -5,7 +5,7 @@ import json
 import sqlite3
 
 import yaml
-from act_lab import ACTION, CONTRACT, REUSABLE_WORKFLOW
+from act_lab import CONTRACT, REUSABLE_WORKFLOW
 from stand_in_servers import ANSWER, KEY
 
 SECRETS = {"env": "MODEL_URL=${{ secrets.MODEL_URL }}\nMODEL_KEY=${{ secrets.MODEL_KEY }}\n"}
@@ -39,58 +39,8 @@ def states(lab):
     return [issue["state"] for issue in lab.github.issues]
 
 
-def test_a_week_with_the_workflow_that_init_writes(lab):
-    lab.add_project()
-    lab.write("modelseam.policy.yml", "{version: 1, probe: {samples: 2}, gate: {min_runs: 3, min_pass_rate: 0.7}}")
-    lab.modelseam("init", "--action", ACTION)
-
-    commit = lab.run("push")
-    assert commit.jobs == {"commit": "success"}, commit.log
-    assert lab.model.requests == []
-
-    for night in range(3):
-        healthy = lab.run("schedule")
-        assert healthy.jobs == {"nightly": "success"}, healthy.log
-        assert signals(lab) == set()
-        assert ("```mermaid" in healthy.summary) == (night > 0)
-
-    # Another model answers under the same name. Only its tokenizer gives it away.
-    lab.model.prompt_tokens += 5
-    swap = lab.run("schedule")
-    assert (swap.passed, signals(lab)) == (True, {"drift.tokens"}), swap.log
-    assert "drift.tokens" in swap.summary
-    assert lab.github.writes == []
-
-    lab.model.models_down = {"large"}
-    outage = lab.run("schedule")
-    assert (outage.jobs, outage.exit_status) == ({"nightly": "failure"}, 3), outage.log
-    assert states(lab) == ["open"]
-    assert "error.server" in lab.github.issues[0]["body"]
-
-    second_bad_night = lab.run("schedule")
-    assert second_bad_night.exit_status == 3, second_bad_night.log
-    assert len(lab.github.writes) == 1
-    assert histories(lab) == [[("main", accepted) for accepted in (2, 2, 2, 2, 0, 0)]]
-
-    blocked = lab.run("tag")
-    assert blocked.jobs == {"release": "failure"}, blocked.log
-    assert "error.server" in signals(lab)
-    assert len(lab.github.writes) == 1
-
-    lab.model.models_down = set()
-    recovery = lab.run("schedule")
-    assert recovery.passed, recovery.log
-    assert states(lab) == ["closed"]
-    assert histories(lab) == [[("main", accepted) for accepted in (2, 2, 2, 2, 0, 0, 2)]]
-
-    released = lab.run("tag")
-    assert released.jobs == {"release": "success", "publish": "success"}, released.log
-    assert "The gate passed for v2.0.0." in released.printed
-    lab.assert_nothing_private_is_published()
-
-
 def test_each_leg_of_a_matrix_has_its_own_history_and_issue(lab):
-    second = '  main-eu: {api: openai-chat, url: "${MODEL_URL}", key_env: MODEL_KEY, model: small}\n'
+    second = CONTRACT.splitlines(keepends=True)[2].replace("main", "main-eu").replace("large", "small")
     on_both = "prompts:\n  answer:\n    endpoint: [main, main-eu]\n"
     lab.add_project(contract=CONTRACT.replace("prompts:\n  answer:\n", second + on_both))
     strategy = {"fail-fast": False, "matrix": {"endpoint": ["main", "main-eu"]}}

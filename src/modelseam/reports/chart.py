@@ -32,10 +32,11 @@ def trend_charts(trend: Sequence[RunTotals], most_endpoints: int) -> Iterator[st
 
 def _chart(title: str, runs: Sequence[RunTotals], values: Sequence[float], top: int) -> str:
     days = [time.strftime("%m-%d", time.gmtime(run.created_at)) for run in runs]
-    # Mermaid merges points that share a label.
-    labels = [
-        f'"{day} #{days[: i + 1].count(day)}"' if days.count(day) > 1 else f'"{day}"' for i, day in enumerate(days)
-    ]
+    labels = []
+    for index, day in enumerate(days):
+        # Mermaid merges points that share a label, so the runs of one day are numbered.
+        number = f" #{days[: index + 1].count(day)}" if days.count(day) > 1 else ""
+        labels.append(f'"{day}{number}"')
     return "\n".join(
         [
             f"```mermaid\n{_STYLE}\nxychart-beta",

@@ -28,6 +28,7 @@ class EndpointState(NamedTuple):
     cases: int
     good_cases: int
     good_prompts: list[str]
+    unsent_cases: int  # as when the endpoint was found to be down
     fails: bool
 
 
@@ -43,14 +44,15 @@ def _state(name: str, samples: Sequence[Sample]) -> EndpointState:
     failed = {(sample.prompt, sample.case) for sample in samples if sample.fails}
     good = {(sample.prompt, sample.case) for sample in samples if sample.accepted} - failed
     bad_prompts = {prompt for prompt, _ in cases - good}
-    sent = [sample for sample in samples if sample.status != "skipped"] or samples
+    sent = [sample for sample in samples if sample.status != "skipped"]
     return EndpointState(
         name=name,
         host=next((sample.host for sample in samples if sample.host), None),
-        models=list(dict.fromkeys(sample.model_id for sample in sent)),
+        models=list(dict.fromkeys(sample.model_id for sample in sent or samples)),
         cases=len(cases),
         good_cases=len(good),
         good_prompts=sorted({prompt for prompt, _ in good} - bad_prompts),
+        unsent_cases=len(cases - {(sample.prompt, sample.case) for sample in sent}),
         fails=bool(failed),
     )
 

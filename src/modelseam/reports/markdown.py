@@ -111,7 +111,8 @@ def _state_blocks(report: Report, most_rows: int) -> Iterator[str]:
 def _failing_line(state: EndpointState) -> str:
     where = code(state.name) + (f" at {code(state.host)}" if state.host else "")
     cases = f"{state.cases - state.good_cases:,} of {plural(state.cases, 'case')}"
-    return f"{cases} on {where}, with the model {_names(state.models)}"
+    unsent = f" ({state.unsent_cases:,} not sent, because calls were stopped)" if state.unsent_cases else ""
+    return f"{cases} on {where}, with the model {_names(state.models)}{unsent}"
 
 
 def _fine_line(state: EndpointState) -> str:
