@@ -5,7 +5,7 @@ import json
 import pytest
 from support import GOOD, VALUE, chat_body, judged, signals
 
-from modelseam.judge.models import same_model
+from modelseam.model_names import same_model
 
 HTML = "<!DOCTYPE html><html><head><title>Just a moment</title></head></html>"
 

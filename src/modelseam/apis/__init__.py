@@ -1,6 +1,7 @@
 """One folder for each API, found by its name: `openai-chat` is `openai_chat/`.
 
-A folder has `wire.py` (requests and replies), `mock.py` (the mock's replies) and `recorded.py` (recordings).
+A folder has `wire.py` (requests and replies), `mock.py` (the mock's replies) and `recorded.py` (recordings), and
+`signing.py` if its requests can be signed.
 Each is imported when it is first needed, so that a project pays only for the APIs that it uses.
 """
 

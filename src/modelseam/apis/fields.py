@@ -13,6 +13,7 @@ from modelseam.signals import Signal
 Json = dict[str, Any]
 T = TypeVar("T", dict[str, Any], list[Any], str)
 _LARGEST_COUNT = 10**12  # beyond any real count, and a million of them still add up in a database
+_LARGEST_COST = 10**6
 
 
 class Conflict(NamedTuple):
@@ -95,6 +96,24 @@ def _sum(usage: Json, keys: Iterable[str]) -> int | None:
 
 def _detail(value: Any) -> int | None:
     return int(value) if value and _is_count(value) else None
+
+
+def cost_in(usage: Any) -> float | None:
+    """The provider's own figure for a call, in US dollars, from the `usage` of one of OpenAI's APIs."""
+    if type(ticks := dig(usage, "cost_in_usd_ticks")) is int and _is_count(ticks):  # xAI
+        return ticks / 10**10
+    # OpenRouter's, Perplexity's and DeepInfra's.
+    figures = (dig(usage, "cost"), dig(usage, "cost", "total_cost"), dig(usage, "estimated_cost"))
+    cost = next((figure for figure in map(as_dollars, figures) if figure is not None), None)
+    if cost is None or dig(usage, "is_byok") is not True:
+        return cost
+    # With the caller's own key for the provider, that is only OpenRouter's fee.
+    providers_cost = as_dollars(dig(usage, "cost_details", "upstream_inference_cost"))
+    return None if providers_cost is None else cost + providers_cost
+
+
+def as_dollars(value: Any) -> float | None:
+    return float(value) if type(value) in (int, float) and 0 <= value < _LARGEST_COST else None
 
 
 def tool_call(call_id: Any, name: Any, arguments: Any, extra: Opaque | None = None) -> ToolCall:

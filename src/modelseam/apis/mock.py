@@ -43,6 +43,10 @@ class MockApi:
     def error_event(self, body: Json) -> bytes:
         return sse(body)
 
+    def event_cut_short(self, text: str) -> bytes:
+        """An event that is well framed, and whose JSON stops after this text."""
+        return self.error_event({"type": "delta", "text": text}).replace(b'"}', b"")
+
 
 def encoded(value: Any) -> bytes:
     return _encode(value).encode(errors="replace")

@@ -1,12 +1,20 @@
 """What every API's wire format provides."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from modelseam.apis.fields import Json
 from modelseam.findings import Usage
 from modelseam.jsondata import merge
 from modelseam.messages import SYSTEM_ROLES, Media, Message, ModelRequest, ModelResponse, Opaque, Part, Text, ToolCall
+
+
+class RawEvent(NamedTuple):
+    """One event of a stream, not yet parsed."""
+
+    name: str  # "error" for one that reports an error
+    data: bytes
+    end: int  # its last byte's place in the stream
 
 
 class Wire:
@@ -22,6 +30,11 @@ class Wire:
     keeps_order_of_parts = True  # false where a message has one text, and its images apart
     hides_truncation = False  # servers are known to report a cut answer as complete
     ends_with_done = False  # `[DONE]` alone shows that a stream finished
+    signs_requests = False  # an endpoint with no key has its requests signed, by the API's signing.py
+    price_list_flavors: tuple[str, ...] = ()  # what genai-prices may call this API
+    # Where the body takes each setting that a prompt's file may have. A file with any other is refused for this API.
+    setting_paths: Mapping[str, tuple[str, ...]] = {}
+    any_json_params: Mapping[str, Any] = {}  # the params that ask for a JSON object of any shape
 
     def configured(self, request: Mapping[str, Any] | None, reply: Mapping[str, str]) -> "Wire":
         """For an API whose shape the contract gives, in an endpoint's `request` and `reply`."""
@@ -39,6 +52,10 @@ class Wire:
         base_path = base_path.rstrip("/")
         prefixes = (self.path, self.path.rpartition("/")[0])
         return next((prefix for prefix in prefixes if prefix and base_path.endswith(prefix)), None)
+
+    def model_record_path(self, model: str) -> str | None:
+        """Where, below the endpoint's URL, the provider describes a model and says when it will be retired."""
+        return None
 
     def key_headers(self, key: str) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"}
@@ -89,6 +106,13 @@ class Wire:
         """What the model said. Raises Fault if it is not where the API puts it."""
         raise NotImplementedError
 
+    def split_stream(self, body: bytes) -> Iterator[RawEvent] | None:
+        """For an API that frames its streams in its own way. None for a body that is not so framed.
+
+        The iterator raises Fault where the framing breaks.
+        """
+        return None
+
     def assemble(self, events: Iterable[Json], params: Mapping[str, Any]) -> tuple[Json, bool]:
         """A stream as the body that it would have been unstreamed, and whether it said that it was finished."""
         raise NotImplementedError
@@ -108,6 +132,17 @@ class Wire:
     def own_parts(self, message: Message) -> list[Part]:
         """A message's parts, without what only another API understands."""
         return [part for part in message.parts if not isinstance(part, Opaque) or part.api == self.name]
+
+
+def usual_settings(*inside: str, limit: str, top_p: str = "top_p") -> dict[str, tuple[str, ...]]:
+    """The `setting_paths` of an API that has one limit on output tokens, called `limit`."""
+    names = {"max_tokens": limit, "max_completion_tokens": limit, "temperature": "temperature", "top_p": top_p}
+    return {setting: (*inside, name) for setting, name in names.items()}
+
+
+def schema_settings(*inside: str) -> dict[str, tuple[str, ...]]:
+    """The `setting_paths` of an API that takes a name, a description and `strict` beside a schema."""
+    return {f"schema_{key}": (*inside, key) for key in ("name", "description", "strict")}
 
 
 def other_fields(fields: Mapping[str, Any], *understood: str) -> Json:

@@ -23,6 +23,7 @@ class BodyReader:
     def __init__(self, request: ModelRequest, reply: Reply, wire: Wire, limits: Limits) -> None:
         self._request, self._reply, self._wire, self._limits = request, reply, wire, limits
         self.response = ModelResponse()
+        self.body: Any = None
         self.invalid_usage: Finding | None = None
         self.first_token_ms: float | None = None  # only of a stream
 
@@ -45,7 +46,9 @@ class BodyReader:
         data = reply.body.removeprefix(BOM)
         if not data or data.isspace():
             raise Fault(Signal.BODY_EMPTY, f"HTTP {reply.status} with {'only white space' if data else 'no body'}")
-        if self._request.stream and looks_like_sse(data):
+        if self._request.stream and (framed := self._wire.split_stream(data)) is not None:
+            self._read_stream(Events(data, framed))
+        elif self._request.stream and looks_like_sse(data):
             self._read_stream(Events(data))
         else:
             self._read_json(data)
@@ -79,6 +82,7 @@ class BodyReader:
             raise fault
 
     def _decode(self, body: Json) -> None:
+        self.body = body
         self.response = self._wire.read_summary(body)
         try:
             self.response = self.response._replace(usage=self._wire.read_usage(body))
@@ -118,7 +122,7 @@ class BodyReader:
     def _raise_any_error_event(self) -> None:
         """A server that reports an error and then hangs up has told us the cause."""
         try:
-            self._read_stream(Events(self._reply.body))
+            self._read_stream(Events(self._reply.body, self._wire.split_stream(self._reply.body)))
         except Fault as fault:
             if not fault.finding.signal.startswith(("transport.", "body.")):
                 raise

@@ -14,6 +14,7 @@ from modelseam.signals import Signal
 # An HTML page says nothing beyond these statuses.
 _SPEAK_FOR_THEMSELVES = (401, 402, 407, 408, 413, 429)
 _MESSAGE_KEYS = ("error", "message", "Message", "detail", "msg", "status_msg")
+_ERROR_KEYS = ("errors", "detail", "__type")
 _SHOULD_RETRY = {"true": True, "false": False}
 _WORDS_READ = 2000
 
@@ -41,7 +42,7 @@ def error_in_place_of_answer(body: Any) -> Any:
     """Looser shapes, which count as errors only when the answer is missing too."""
     if not isinstance(body, dict):
         return None
-    if own_status(body) or body.get("status") in ("error", "failed") or body.get("errors") or body.get("detail"):
+    if own_status(body) or body.get("status") in ("error", "failed") or any(map(body.get, _ERROR_KEYS)):
         return body
     return body["base_resp"] if dig(body, "base_resp", "status_code") else None
 

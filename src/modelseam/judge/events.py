@@ -1,10 +1,11 @@
-"""Splits a buffered stream, SSE or NDJSON, into JSON events. It works on the whole body, so reads cannot matter."""
+"""Splits a stream, such as SSE or NDJSON, into JSON events. It works on the whole body, so reads cannot matter."""
 
 import io
 import re
 from collections.abc import Iterator
 from typing import Any
 
+from modelseam.apis.wire import RawEvent
 from modelseam.findings import Fault
 from modelseam.judge.envelope import BOM, excerpt, parse_envelope
 from modelseam.signals import Signal
@@ -27,15 +28,15 @@ def _lines(body: bytes) -> Iterator[bytes]:
 class Events:
     """Iterates over a stream's objects, and stops at the first thing that is wrong with it."""
 
-    def __init__(self, body: bytes) -> None:
-        self._body = body
+    def __init__(self, body: bytes, framed: Iterator[RawEvent] | None = None) -> None:
+        """`framed` is the body as its API has split it, where that has a framing of its own."""
+        self._body, self._framed = body, framed
         self.offset = 0  # where the newest event ended
         self.said_done = False
         self.fault: Fault | None = None
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        frames = self._sse() if looks_like_sse(self._body) else self._ndjson()
-        for name, data, whole in frames:
+        for name, data, whole in self._split():
             try:
                 event = parse_envelope(data)
             except ValueError:
@@ -64,13 +65,27 @@ class Events:
             return
         elif data.startswith(b"{") and b"\n" in data:
             # Some servers put no blank line between events.
-            lines = Events(data + b"\n" * whole)
+            lines = Events(data + b"\n" if whole else data)
             yield from lines
             self.said_done, self.fault = self.said_done or lines.said_done, lines.fault
         elif whole:
             self.fault = Fault(Signal.BODY_NOT_JSON, f"a stream event is not JSON: {excerpt(data)}")
         else:
             self.fault = Fault(Signal.INCOMPLETE, f"the stream ended in the middle of an event: {excerpt(data)}")
+
+    def _split(self) -> Iterator[tuple[bytes, bytes, bool]]:
+        """Yields each event's name, its data, and whether its framing was closed."""
+        if self._framed is not None:
+            return self._own_framing(self._framed)
+        return self._sse() if looks_like_sse(self._body) else self._ndjson()
+
+    def _own_framing(self, framed: Iterator[RawEvent]) -> Iterator[tuple[bytes, bytes, bool]]:
+        try:
+            for event in framed:
+                self.offset = event.end
+                yield event.name.encode(), event.data, True
+        except Fault as fault:
+            self.fault = fault
 
     def _ndjson(self) -> Iterator[tuple[bytes, bytes, bool]]:
         for line in _lines(self._body):
@@ -79,7 +94,6 @@ class Events:
                 yield b"", line, line.endswith(b"\n")
 
     def _sse(self) -> Iterator[tuple[bytes, bytes, bool]]:
-        """(event name, data, whether a blank line closed it)."""
         name, offset = b"", 0
         data: list[bytes] = []
         bare: list[bytes] = []  # some servers report an error as plain JSON, outside any field

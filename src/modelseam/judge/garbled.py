@@ -59,6 +59,8 @@ def _repetition(text: str) -> str | None:
         token = text[-size:]
         if not text.endswith(token * _REPEATS):
             continue
+        if size == 1 and token.isalnum():
+            return None  # a run of one letter or digit is how people ask for filler, and how they write large numbers
         is_most_of_it = text.endswith(token * (len(text) // size * 3 // 4))
         if text.endswith(token * _REPEATS_IF_ORDINARY) or (is_most_of_it and not _ORDINARY.search(token)):
             return f"the answer is {show(token)} over and over: {show(text)}"

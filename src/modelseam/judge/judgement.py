@@ -18,7 +18,8 @@ class Judgement(NamedTuple):
     model: str | None = None
     fingerprint: str | None = None
     usage: Usage | None = None
-    reported_cost: Any = None  # as the provider gave it
+    reported_cost: float | None = None  # the provider's own figure, in US dollars
+    body: Any = None  # the reply's JSON; for a stream, what it would have been unstreamed
     first_token_ms: float | None = None
     retry_after: float | None = None
 

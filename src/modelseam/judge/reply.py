@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
+from modelseam.apis.fields import as_dollars, json_or_text
 from modelseam.contract.calls import Call, Expectations
 from modelseam.contract.model import Known
 from modelseam.durations import show_duration
@@ -12,10 +13,10 @@ from modelseam.jsondata import show
 from modelseam.judge.body import BodyReader
 from modelseam.judge.envelope import is_json_type, media_type
 from modelseam.judge.judgement import Judgement
-from modelseam.judge.models import same_model
 from modelseam.judge.output import judge_output
 from modelseam.judge.spending import usage_finding
 from modelseam.messages import ModelRequest, ModelResponse, Text
+from modelseam.model_names import same_model
 from modelseam.signals import Signal
 
 _SIGNS_OF_A_CUT = (Signal.NOT_JSON, Signal.EMPTY, Signal.NO_TOOL_CALL)
@@ -48,7 +49,8 @@ def judge(request: ModelRequest, reply: Reply, expected: Expectations, *, budget
         model=model,
         fingerprint=_name(response.fingerprint),
         usage=response.usage,
-        reported_cost=response.cost,
+        reported_cost=_gateways_cost(reply) or response.cost,
+        body=reader.body,
         first_token_ms=reader.first_token_ms,
     )
 
@@ -73,6 +75,12 @@ def model_findings(model: str | None, request: ModelRequest, expected: Expectati
     if model and not is_expected_model(model, request.model, expected.expect_model, expected.known):
         names = expected.expect_model or dict.fromkeys([str(request.model), *sorted(expected.known.model_ids)])
         yield Finding(Signal.MODEL_UNEXPECTED, f"expected {' or '.join(names)}, but the reply names {show(model)}")
+
+
+def _gateways_cost(reply: Reply) -> float | None:
+    """LiteLLM's proxy gives it in a header, as zero where it knows no price."""
+    text = reply.headers.get("x-litellm-response-cost")
+    return as_dollars(json_or_text(text)) if text else None
 
 
 def _name(value: Any) -> str | None:

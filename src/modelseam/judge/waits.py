@@ -25,7 +25,7 @@ def named_wait(reply: Reply, error: Mapping[str, Any], words: str, *, rate_limit
 def _hints(reply: Reply, error: Mapping[str, Any], words: str, rate_limited: bool) -> Iterator[float | None]:
     headers = reply.headers
     # The server's own clock, where it gives one, keeps a skewed clock here out of the sum.
-    now = _moment(headers.get("date", "")) or reply.received_at
+    now = parse_moment(headers.get("date", "")) or reply.received_at
     for name in ("retry-after-ms", "x-ms-retry-after-ms"):
         if (milliseconds := _number(headers.get(name))) is not None:
             yield milliseconds / 1000
@@ -63,7 +63,7 @@ def _wait(text: str, now: float) -> float | None:
     text = text.strip()
     number = _number(text)
     if number is None:
-        moment = _moment(text)
+        moment = parse_moment(text)
         return parse_duration(text) if moment is None else max(0.0, moment - now)
     until_then = number / (1000 if number >= _EPOCH_MILLISECONDS else 1) - now
     is_a_moment = number >= _EPOCH_SECONDS and abs(until_then) < _EPOCH_SECONDS / 10
@@ -77,7 +77,8 @@ def _number(value: Any) -> float | None:
         return None
 
 
-def _moment(text: str) -> float | None:
+def parse_moment(text: str) -> float | None:
+    """An ISO or HTTP date, as seconds since 1970."""
     try:
         moment = datetime.fromisoformat(text) if text[:4].isdigit() else parsedate_to_datetime(text)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+from urllib.parse import quote
 
 from modelseam.apis.anthropic.schema import supported_schema
 from modelseam.apis.anthropic.stream import assemble
@@ -16,7 +17,7 @@ from modelseam.apis.fields import (
     tool_call,
     usage_in,
 )
-from modelseam.apis.wire import Wire, other_fields, split_system, with_results_joined
+from modelseam.apis.wire import Wire, other_fields, split_system, usual_settings, with_results_joined
 from modelseam.findings import Usage
 from modelseam.jsondata import dig
 from modelseam.messages import (
@@ -42,9 +43,11 @@ _NOT_PARAMS = ("model", "system", "messages", "tools", "tool_choice", "output_co
 
 class Anthropic(Wire):
     name = "anthropic"
+    price_list_flavors = ("anthropic", "default")
     path = "/v1/messages"
     # The newer version refuses `temperature`, and compatible servers know only this one.
     headers: Mapping[str, str] = {"anthropic-version": "2023-06-01"}
+    setting_paths = usual_settings(limit="max_tokens")
 
     def serves(self, path: str) -> bool:
         # Vercel's SDK expects the version in its base URL. OpenAI's threads have messages too.
@@ -53,6 +56,9 @@ class Anthropic(Wire):
     def key_headers(self, key: str) -> dict[str, str]:
         # Only one header, since Anthropic on AWS refuses a request that also has a bearer token.
         return {"x-api-key": key}
+
+    def model_record_path(self, model: str) -> str:
+        return "/v1/models/" + quote(model, safe=":@")
 
     def write_request(self, request: ModelRequest) -> Json:
         system, turns = split_system(request.messages)

@@ -19,7 +19,7 @@ from modelseam.apis.fields import (
     tool_call,
     usage_in,
 )
-from modelseam.apis.wire import Wire, other_fields, split_system, with_results_joined
+from modelseam.apis.wire import Wire, other_fields, split_system, usual_settings, with_results_joined
 from modelseam.findings import Usage
 from modelseam.jsondata import dig
 from modelseam.messages import (
@@ -44,8 +44,11 @@ _TOOL_CHOICES = {"ANY": "required", "NONE": "none"}
 
 class Gemini(Wire):
     name = "gemini"
+    price_list_flavors = ("default",)
     input_key = "contents"
     event_key = "candidates"
+    setting_paths = usual_settings("generationConfig", limit="maxOutputTokens", top_p="topP")
+    any_json_params: Mapping[str, Any] = {"generationConfig": {"responseMimeType": "application/json"}}
 
     def path_for(self, base_path: str, model: str | None, stream: bool) -> str:
         model = (model or "").removeprefix("models/")

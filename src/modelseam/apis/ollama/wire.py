@@ -6,7 +6,7 @@ from typing import Any
 
 from modelseam.apis.fields import Json, missing, objects, optional, required, tool_call, usage_in
 from modelseam.apis.openai_chat.wire import read_tool, write_function
-from modelseam.apis.wire import Wire, other_fields
+from modelseam.apis.wire import Wire, other_fields, usual_settings
 from modelseam.findings import Fault, Usage
 from modelseam.jsondata import dig
 from modelseam.messages import (
@@ -30,6 +30,8 @@ class Ollama(Wire):
     event_key = "model"
     stream_type = "application/x-ndjson"
     keeps_order_of_parts = False
+    setting_paths = usual_settings("options", limit="num_predict")
+    any_json_params: Mapping[str, Any] = {"format": "json"}
 
     def carries_media(self, media: Media) -> bool:
         return media.is_image and not media.url

@@ -35,6 +35,8 @@ def assemble(events: Iterable[Json], *, several_choices: bool) -> tuple[Json, bo
             body["model"] = model
         if fingerprint := event.get("system_fingerprint"):
             body["system_fingerprint"] = fingerprint
+        if tier := event.get("service_tier"):
+            body["service_tier"] = tier
         if usage := usage_of(event):
             body["usage"] = latest(body.get("usage"), usage)
         if "x_groq" in event and (stopped := dig(event, "x_groq", "error")):

@@ -3,12 +3,23 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+from urllib.parse import quote
 
 from modelseam.apis.chat_messages import read_messages, write_message
-from modelseam.apis.fields import Json, missing, objects, optional, refuse_conflicts, required, tool_call, usage_in
+from modelseam.apis.fields import (
+    Json,
+    cost_in,
+    missing,
+    objects,
+    optional,
+    refuse_conflicts,
+    required,
+    tool_call,
+    usage_in,
+)
 from modelseam.apis.openai_chat.schema import allows_strict
 from modelseam.apis.openai_chat.stream import assemble, finish_reason, usage_of
-from modelseam.apis.wire import Wire, other_fields
+from modelseam.apis.wire import Wire, other_fields, schema_settings, usual_settings
 from modelseam.findings import Usage
 from modelseam.jsondata import dig
 from modelseam.messages import ModelRequest, ModelResponse, Opaque, Part, Text, Tool
@@ -18,9 +29,19 @@ _ANSWER_KEYS = {"content", "tool_calls", "function_call", "refusal", "reasoning"
 
 class OpenAIChat(Wire):
     name = "openai-chat"
+    price_list_flavors = ("chat", "default")
     path = "/chat/completions"
     event_key = "choices"
     ends_with_done = True
+    setting_paths: Mapping[str, tuple[str, ...]] = {
+        **usual_settings(limit="max_tokens"),
+        **schema_settings("response_format", "json_schema"),
+        "max_completion_tokens": ("max_completion_tokens",),
+    }
+    any_json_params: Mapping[str, Any] = {"response_format": {"type": "json_object"}}
+
+    def model_record_path(self, model: str) -> str:
+        return "/models/" + quote(model, safe=":@")
 
     def write_request(self, request: ModelRequest) -> Json:
         body: Json = {"model": request.model, "messages": [write_message(each) for each in request.messages]}
@@ -73,7 +94,7 @@ class OpenAIChat(Wire):
             model=body.get("model"),
             fingerprint=body.get("system_fingerprint"),
             refusal=str(refusal) if refusal else None,
-            cost=dig(body, "usage", "cost"),
+            cost=cost_in(body.get("usage")),
         )
 
     def read_parts(self, body: Json) -> Iterator[Part]:

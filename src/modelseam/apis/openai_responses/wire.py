@@ -2,12 +2,23 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+from urllib.parse import quote
 
-from modelseam.apis.fields import Json, media_from_url, objects, optional, required, texts_in, tool_call, usage_in
+from modelseam.apis.fields import (
+    Json,
+    cost_in,
+    media_from_url,
+    objects,
+    optional,
+    required,
+    texts_in,
+    tool_call,
+    usage_in,
+)
 from modelseam.apis.openai_chat.schema import allows_strict
 from modelseam.apis.openai_chat.wire import read_format, read_tool, write_function
 from modelseam.apis.openai_responses.stream import assemble
-from modelseam.apis.wire import Wire, other_fields, split_system
+from modelseam.apis.wire import Wire, other_fields, schema_settings, split_system, usual_settings
 from modelseam.findings import Fault, Usage
 from modelseam.jsondata import dig
 from modelseam.messages import (
@@ -31,9 +42,15 @@ _TEXT_TYPES = ("input_text", "output_text", "text")
 
 class OpenAIResponses(Wire):
     name = "openai-responses"
+    price_list_flavors = ("responses",)
     path = "/responses"
     input_key = "input"
     hides_truncation = True
+    setting_paths = usual_settings(limit="max_output_tokens") | schema_settings("text", "format")
+    any_json_params: Mapping[str, Any] = {"text": {"format": {"type": "json_object"}}}
+
+    def model_record_path(self, model: str) -> str:
+        return "/models/" + quote(model, safe=":@")
 
     def write_request(self, request: ModelRequest) -> Json:
         system, turns = split_system(request.messages)
@@ -175,7 +192,7 @@ class OpenAIResponses(Wire):
             finish=None if status in ("queued", "in_progress") else finish,
             model=body.get("model"),
             refusal="".join(_refusals(body.get("output"))),
-            cost=dig(body, "usage", "cost"),
+            cost=cost_in(body.get("usage")),
         )
 
     def read_parts(self, body: Json) -> Iterator[Part]:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
+from modelseam.apis import load_part
+from modelseam.apis.signing import Credentials, Signer
 from modelseam.calling.transport.routes import Route, basic_auth, route_to
 from modelseam.contract.calls import sha256_of_json
 from modelseam.contract.endpoints import SECRET_NAME, VARIABLE, url_mistake
@@ -33,11 +35,27 @@ class Target(NamedTuple):
     query: str = ""
     account: str = ""
     is_mock: bool = False
+    credentials: Credentials | None = None  # for an endpoint that signs its requests in place of sending a key
+    signer: Signer | None = None
 
     def below(self, path: str, headers: Mapping[str, str]) -> "Target":
         """For a program's own request: its path below the endpoint's URL, and the headers that shape its reply."""
         query = "" if self.query in path else self.query
         return self._replace(path=_with_query(self.base_path + path, query), headers=self.headers | dict(headers))
+
+    def with_signer(self) -> "Target":
+        """Takes up the credentials as they are now. Call it for each request, since they expire. It may block."""
+        if self.credentials is None:
+            return self
+        signer = self.credentials.signer()
+        redactor = Redactor([*self.redactor.secrets, *signer.secrets])
+        return self._replace(signer=signer, redactor=redactor, account=with_own_key(self.account, signer.account))
+
+    def signed(self, method: str, body: bytes) -> "Target":
+        """The last step before sending, once the path and the headers are final. It changes only a signer's target."""
+        if self.signer is None:
+            return self
+        return self._replace(headers=self.headers | self.signer.headers(method, self.path, self.headers, body))
 
     def __repr__(self) -> str:
         return "Target(…)"
@@ -84,7 +102,17 @@ def live_target(contract: Contract, endpoint: Endpoint, *, key_is_given: bool = 
         headers = _key_headers(endpoint, key) | headers
     if mistakes:
         raise ConfigError(*mistakes)
-    return _target(endpoint, url, headers, environment_secrets(endpoint))._replace(account=account_of(endpoint))
+    target = _target(endpoint, url, headers, environment_secrets(endpoint))._replace(account=account_of(endpoint))
+    has_key = endpoint.key_env or key_is_given or "authorization" in target.headers
+    if has_key or not endpoint.wire.signs_requests:
+        return target
+    try:
+        credentials: Credentials = load_part(endpoint.api, "signing")(url)
+        credentials.signer()  # fails now, before any call is paid for
+    except ConfigError as error:
+        note(f'endpoint "{endpoint.name}" has no key, so its requests are signed, but {error}')
+        raise ConfigError(*mistakes) from None
+    return target._replace(credentials=credentials)
 
 
 def environment_secrets(endpoint: Endpoint) -> Redactor:
@@ -134,11 +162,16 @@ def _key_headers(endpoint: Endpoint, key: str) -> dict[str, str]:
     return {header: f"Bearer {key}" if header == "authorization" and " " not in key else key}
 
 
+def filled_in(text: str) -> str:
+    """A URL or a header with the values of its variables. One that is not set, and has no default, is left empty."""
+    return VARIABLE.sub(lambda found: os.environ.get(found[1]) or found[2] or "", text)
+
+
 def account_of(endpoint: Endpoint) -> str:
     """A hash of where an endpoint's requests go and whose key they carry, so that callers never share an answer."""
     texts = [endpoint.url, *endpoint.headers.values()]
-    filled_in = [VARIABLE.sub(lambda found: os.environ.get(found[1]) or found[0], text) for text in texts]
-    return sha256_of_json([*filled_in, os.environ.get(endpoint.key_env or "", "")])
+    values = [VARIABLE.sub(lambda found: os.environ.get(found[1]) or found[0], text) for text in texts]
+    return sha256_of_json([*values, os.environ.get(endpoint.key_env or "", "")])
 
 
 def with_own_key(account: str, key: str) -> str:
