@@ -27,6 +27,8 @@ runpy.run_module("modelseam", run_name="__main__")
     [
         ("click/__init__.py", "<module>"),
         ("commands/cli.py", "main"),
+        ("click/core.py", "parse_args"),
+        ("yaml/__init__.py", "<module>"),
         ("threading.py", "_shutdown"),
     ],
 )

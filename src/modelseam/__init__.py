@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from modelseam.calling.ledger import Ledger
     from modelseam.errors import ConfigError
     from modelseam.findings import Finding, Usage
+    from modelseam.library.events import AttemptEvent
     from modelseam.library.outcomes import Rejected, Result, Status, ToolCalls
     from modelseam.library.request import Request
     from modelseam.library.seam import Seam, load
@@ -18,6 +19,7 @@ else:
     # Loaded on first use: the command line and the pytest plugin import this package too, and need little of it.
     _HOMES = {
         "calling.ledger": ["Ledger"],
+        "library.events": ["AttemptEvent"],
         "library.outcomes": ["Rejected", "Result", "Status", "ToolCalls"],
         "library.request": ["Request"],
         "messages": ["Media", "ToolCall"],
@@ -39,6 +41,7 @@ else:
 
 
 __all__ = [
+    "AttemptEvent",
     "ConfigError",
     "Finding",
     "Ledger",

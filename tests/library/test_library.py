@@ -100,7 +100,7 @@ def test_retry_repair_and_fallback_share_one_count(repo, server, serve):
     assert "authorization" not in spare.requests[0].headers
 
     spare.will(error(503))
-    assert (ask().attempt, ask().signal) == (2, "error.server")  # the circle of fallbacks ends
+    assert (ask().attempt, ask().signal) == (3, "error.server")  # the circle of fallbacks ends, with a retry
 
 
 def test_the_policy_can_forbid_a_fallback_answer(repo, server):

@@ -3,8 +3,8 @@
 This only decides. Whoever drives it does the sending and the waiting.
 """
 
+import random
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from modelseam.calling.attempt import Attempt
@@ -19,6 +19,10 @@ from modelseam.signals import Action, Signal
 
 # A later good reply does not undo what an earlier one spent.
 _OVERSPENT = (Signal.USAGE_OVER_LIMIT, Signal.USAGE_OVER_COST)
+# These may well pass in a moment. A timeout is not among them, since a second one would double the wait.
+_PASSING_OUTAGES = (Signal.SERVER, Signal.RATE_LIMIT_NO_RETRY_AFTER, Signal.INCOMPLETE, Signal.UNREACHABLE)
+# The pause is random, so that calls which failed together do not come back together.
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.2, 0.6
 
 
 class Rules(NamedTuple):
@@ -28,12 +32,22 @@ class Rules(NamedTuple):
     repair: bool = False
     fallbacks: Sequence[Endpoint] = ()
     slow_only_warns: bool = False
+    retries_any_outage: bool = False  # and not only one that names a wait
+
+
+def library_rules(policy: Policy, fallbacks: Sequence[Endpoint]) -> Rules:
+    """In production, a question gets every second chance."""
+    return Rules(policy, repair=True, fallbacks=fallbacks, slow_only_warns=True, retries_any_outage=True)
 
 
 class Send(NamedTuple):
     call: Call
     phase: str = "sending"  # sending | retrying | repairing | falling_back
     is_repair: bool = False
+
+    @property
+    def is_first_to_endpoint(self) -> bool:
+        return self.phase in ("sending", "falling_back")
 
 
 class Wait(NamedTuple):
@@ -48,6 +62,8 @@ class Done(NamedTuple):
     findings: tuple[Finding, ...]  # of the whole, the root cause first
     call: Call  # the question as it was last put, without any repair
     row_id: int | None = None
+    outage: Finding | None = None  # why the first endpoint gave no answer, if it gave none
+    skipped: tuple[str, ...] = ()  # the endpoints that a breaker left alone
 
     @property
     def accepted(self) -> bool:
@@ -57,6 +73,9 @@ class Done(NamedTuple):
     def steps(self) -> list[Attempt]:
         """The last attempt of each step of a tool loop. Most questions have one step."""
         return list({attempt.call.step: attempt for attempt in self.attempts}.values())
+
+
+Step = Send | Wait | Done
 
 
 class Attempts:
@@ -69,9 +88,24 @@ class Attempts:
         self._question = call
         self._sent = self.first
         self._fallbacks = list(rules.fallbacks)
+        self._skipped: dict[str, Finding] = {}
         self._may_retry, self._may_repair = True, rules.repair and call.prompt.repair
 
-    def next(self, attempt: Attempt) -> Send | Wait | Done:
+    @property
+    def outage(self) -> Finding | None:
+        """Why the first endpoint gave no answer, if it has given none."""
+        name = self.first.call.endpoint.name
+        tried = [attempt.judged for attempt in self.made if attempt.call.endpoint.name == name]
+        if tried and not tried[-1].valid:
+            return tried[-1].findings[0]
+        return self._skipped.get(name)
+
+    @property
+    def can_fall_back(self) -> bool:
+        """Whether there is an endpoint left whose answer the policy would accept."""
+        return self._rules.policy.actions[Signal.FALLBACK] is Action.OPEN and self._next_fallback() is not None
+
+    def next(self, attempt: Attempt) -> Step:
         attempt = attempt._replace(number=len(self.made) + 1, is_repair=self._sent.is_repair)
         self.made.append(attempt)
         if attempt.judged.valid:
@@ -79,26 +113,43 @@ class Attempts:
         elif any(finding.fails and finding.signal in _OVERSPENT for finding in attempt.judged.findings):
             step = None  # no further reply could be accepted
         else:
-            step = self._retry(attempt) or self._repair(attempt) or self._fall_back(attempt)
+            step = self._retry(attempt) or self._repair(attempt)
+            if step is None and attempt.judged.findings[0].signal.wants_fallback:
+                step = self._fall_back()
         if step is None:
             return self.stop()
         self._sent = step.then if isinstance(step, Wait) else step
         return step
 
+    def skip(self, why: Finding) -> Send | Done:
+        """Passes over the endpoint that was to be asked next, as its breaker is open."""
+        self._skipped[self._question.endpoint.name] = why
+        if step := self._fall_back():
+            self._sent = step
+            return step
+        return self.stop()
+
     def stop(self, *reasons: Finding) -> Done:
         """Ends the question where it stands. A driver calls this when it cannot make the next call, and says why."""
+        attempts, findings = self._verdict(reasons)
+        return Done(attempts, findings, self._question, outage=self.outage, skipped=tuple(self._skipped))
+
+    def _verdict(self, reasons: tuple[Finding, ...]) -> tuple[list[Attempt], tuple[Finding, ...]]:
+        skips = [
+            why._replace(message=f'"{name}": {why.message}', action=Action.OPEN) for name, why in self._skipped.items()
+        ]
         if not self.made:
-            return Done((), reasons, self._question)
+            return [], (*reasons, *skips)
         *earlier, last = self.made
         if not last.judged.valid:
             faults = [_as_history(attempt) for attempt in earlier if not attempt.judged.valid]
-            return Done(self.made, (*last.judged.findings, *reasons, *faults), self._question)
+            return self.made, (*last.judged.findings, *reasons, *faults, *skips)
         if last.call.step != self._question.step:  # stopped between two steps of a tool loop
             cause = reasons or (Finding(Signal.INCOMPLETE, "the call was cancelled"),)
             last = last._replace(judged=last.judged._replace(valid=False, findings=cause))
-        elif earlier or last.judged.findings:
+        elif earlier or skips or last.judged.findings:
             last = last._replace(judged=last.judged._replace(findings=self._final_findings()))
-        return Done([*earlier, last], last.judged.findings, self._question)
+        return [*earlier, last], last.judged.findings
 
     def _run_tools(self, attempt: Attempt) -> Send | None:
         """A case goes on by itself, with its `tool_results`. A caller's own question ends at a tool call."""
@@ -116,6 +167,8 @@ class Attempts:
 
     def _retry(self, attempt: Attempt) -> Wait | None:
         wait, longest = attempt.judged.retry_after, self._rules.policy.retry_max_wait
+        if wait is None and self._rules.retries_any_outage and _may_pass(attempt) and not self.can_fall_back:
+            wait = random.uniform(_SHORTEST_PAUSE, _LONGEST_PAUSE) * min(1.0, longest / _LONGEST_PAUSE)
         if not self._may_retry or wait is None or not longest or wait > longest:
             return None
         self._may_retry = False
@@ -128,11 +181,20 @@ class Attempts:
         self._may_repair = False
         return Send(repair_call(attempt), "repairing", is_repair=True)
 
-    def _fall_back(self, attempt: Attempt) -> Send | None:
-        while self._fallbacks and attempt.judged.findings[0].signal.wants_fallback:
-            with suppress(ConfigError):  # an API that cannot carry this question is passed over
-                self._question = self._question.sent_to(self._fallbacks.pop(0))
-                return Send(self._question, "falling_back")
+    def _fall_back(self) -> Send | None:
+        following = self._next_fallback()
+        if following is None:
+            return None
+        del self._fallbacks[0]
+        self._question = following
+        return Send(following, "falling_back")
+
+    def _next_fallback(self) -> Call | None:
+        while self._fallbacks:
+            try:
+                return self._question.sent_to(self._fallbacks[0])
+            except ConfigError:  # an API that cannot carry this question is passed over
+                del self._fallbacks[0]
         return None
 
     def _final_findings(self) -> tuple[Finding, ...]:
@@ -148,15 +210,14 @@ class Attempts:
         return failures_first([*self._softened(list(findings.values())), *how])
 
     def _how_it_was_answered(self) -> list[Finding]:
-        first, last = self.made[0], self.made[-1]
+        first, last = self.first, self.made[-1]
         how = []
         if repair := next((each for each in self.made if each.is_repair and each.judged.valid), None):
             fault = [each for each in self.made[: repair.number] if not each.is_repair][-1].judged.findings[0]
             how.append(Finding(Signal.REPAIRED, f"the first reply had {fault.signal}: {fault.message}"))
-        if last.call.endpoint.name != first.call.endpoint.name:
-            fault = last_fault_on(first.call.endpoint, self.made)
+        if last.call.endpoint.name != first.call.endpoint.name and (outage := self.outage):
             names = f'"{last.call.endpoint.name}" answered, because "{first.call.endpoint.name}"'
-            how.append(Finding(Signal.FALLBACK, f"{names} had {fault.signal}: {fault.message}"))
+            how.append(Finding(Signal.FALLBACK, f"{names} had {outage.signal}: {outage.message}"))
         return how
 
     def _softened(self, findings: Sequence[Finding]) -> list[Finding]:
@@ -166,9 +227,9 @@ class Attempts:
         return [each._replace(action=Action.OPEN) if each.signal is Signal.SLOW else each for each in findings]
 
 
-def last_fault_on(endpoint: Endpoint, attempts: Sequence[Attempt]) -> Finding:
-    """Why an endpoint that was tried gave no answer."""
-    return [each for each in attempts if each.call.endpoint.name == endpoint.name][-1].judged.findings[0]
+def _may_pass(attempt: Attempt) -> bool:
+    forbidden = attempt.reply.headers.get("x-should-retry") == "false"
+    return attempt.judged.findings[0].signal in _PASSING_OUTAGES and not forbidden
 
 
 def _as_history(attempt: Attempt) -> Finding:

@@ -52,6 +52,9 @@ class Client:
         if mistakes:
             raise ConfigError(*mistakes)
 
+    def has_key_function(self, endpoint: Endpoint) -> bool:
+        return callable(self._keys.get(endpoint.name))
+
     def target(self, endpoint: Endpoint) -> Target:
         target = self._target(endpoint)
         if target.is_mock or endpoint.name not in self._keys:

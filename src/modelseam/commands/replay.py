@@ -3,7 +3,7 @@
 import click
 
 from modelseam.calling.attempt import assess
-from modelseam.commands.options import project_command
+from modelseam.commands.options import chosen_format, project_command
 from modelseam.commands.stores import store_to_read
 from modelseam.contract.calls import address
 from modelseam.contract.policy import with_any_model
@@ -13,16 +13,19 @@ from modelseam.durations import show_duration
 from modelseam.errors import ConfigError
 from modelseam.evidence.golden_format import read_goldens
 from modelseam.evidence.known import with_known_answers
+from modelseam.findings import Reply
 from modelseam.judge.reply import judge
 from modelseam.probing.plan import with_ping
 from modelseam.probing.samples import sample_of
 from modelseam.redaction import Redactor
+from modelseam.reports.escape import for_log, safe_json
 from modelseam.reports.report import Report
 
 
 @project_command("replay", live=False, selects=False)
 @click.argument("row_id", metavar="ID", type=click.IntRange(1, 2**63 - 1))
-def command(project: Project, row_id: int) -> Report:
+@click.option("--raw", is_flag=True, help="Show the kept reply, and do not judge it.")
+def command(project: Project, row_id: int, raw: bool) -> Report | str:
     """Judge a kept raw reply again, under today's contract."""
     with store_to_read(project) as store:
         found = store.result(row_id)
@@ -32,6 +35,8 @@ def command(project: Project, row_id: int) -> Report:
     if kept is None:
         keep = show_duration(project.policy.keep_raw)
         raise ConfigError(f"result {row_id} has no raw reply: none was kept, or it is older than `keep_raw` ({keep})")
+    if raw:
+        return _shown(kept.reply)
 
     goldens = read_goldens(project.files.folder, project.contract.prompts.values())
     contract, policy = with_ping(with_known_answers(project.contract, goldens)), project.policy
@@ -53,3 +58,13 @@ def command(project: Project, row_id: int) -> Report:
     if row.prompt_sha != prompt.sha:
         notes.append("the prompt has changed since")
     return Report("replay", [sample._replace(case=row.case_name, prompt_sha=row.prompt_sha)], notes=notes)
+
+
+def _shown(reply: Reply) -> str:
+    """As text, the body alone goes to standard output, so that it can be piped. As JSON, nothing in it is defused."""
+    body = reply.body.decode(errors="backslashreplace")
+    if chosen_format() == "json":
+        return safe_json({"status": reply.status, "headers": dict(reply.headers), "body": body}, indent=2) + "\n"
+    head = [f"HTTP {reply.status}", *(f"{name}: {value}" for name, value in reply.headers.items())]
+    click.echo(for_log("\n".join(head)) + "\n", err=True)
+    return for_log(body.replace("\r\n", "\n").removesuffix("\n") + "\n")

@@ -8,11 +8,13 @@ from modelseam.bounds import KEPT_REPLY_BYTES
 from modelseam.calling.attempt import Attempt
 from modelseam.calling.driver import Listener
 from modelseam.calling.transport.deadline import Cancel
+from modelseam.calling.transport.targets import Target
 from modelseam.contract.calls import Call, request_sha
 from modelseam.contract.policy import Policy
 from modelseam.findings import Finding, Reply, Usage
 from modelseam.history.rows import Row
-from modelseam.history.store import Entry, KeptAnswer, KeptReply, Store, StoreError
+from modelseam.history.store import Entry, KeptAnswer, KeptReply, Store
+from modelseam.history.store.store import StoredAnswer
 from modelseam.judge.judgement import Judgement
 from modelseam.judge.reply import judge_text
 from modelseam.signals import Action
@@ -41,16 +43,21 @@ class AttemptLog(Listener):
 
     def __init__(self, settings: LogSettings, call: Call, cancel: Cancel | None = None) -> None:
         self._settings, self._call, self._cancel = settings, call, cancel
-        self._account: str | None = None  # that of the first attempt
+        self.store = settings.store
+        self._account: str | None = None  # that of the first endpoint
 
     @property
-    def _answer_key(self) -> str:
+    def answer_key(self) -> str:
         """An answer is served again only to the same request, URL and key. A mock's is kept apart."""
         space = "mock" if self._settings.source == "mock" else self._account
         return f"{space} {request_sha(self._call)} {self._call.prompt.name}/{self._call.endpoint.name}"
 
-    def attempted(self, attempt: Attempt, is_last: bool) -> int | None:
-        return self._settings.store.add(self.entry(attempt, is_last))
+    def addressed(self, target: Target) -> None:
+        if self._account is None:
+            self._account = target.account
+
+    async def attempted(self, attempt: Attempt, is_last: bool) -> int | None:
+        return self.store.add(self.entry(attempt, is_last))
 
     def entry(self, attempt: Attempt, is_last: bool) -> Entry:
         if self._account is None:
@@ -68,7 +75,7 @@ class AttemptLog(Listener):
         raw = _redacted(attempt) if keeps_raw else None
         call = attempt.call
         kept = KeptReply(raw, call.endpoint.api, call.request.stream, settings.policy.keep_raw) if raw else None
-        return Entry(row, kept, KeptAnswer(self._answer_key, text, max_age) if max_age else None)
+        return Entry(row, kept, KeptAnswer(self.answer_key, text, max_age) if max_age else None)
 
     def _row(self, attempt: Attempt, is_last: bool) -> Row:
         call, judged = attempt.call, attempt.judged
@@ -100,21 +107,23 @@ class AttemptLog(Listener):
             **(judged.usage or Usage())._asdict(),
         )
 
-    def stale_answer(self, fault: Finding) -> StaleAnswer | None:
-        """Only if the policy lets this fault go stale, and the answer is young enough and valid today."""
-        max_age, store = self._call.prompt.stale_max_age, self._settings.store
-        if not max_age or self._settings.policy.actions[fault.signal] is not Action.STALE:
-            return None
-        try:
-            found = store.answer(self._answer_key, max_age)
-        except StoreError as error:
-            store.report(error)
-            return None
-        if found is None:
-            return None
-        row_id, row, text = found
-        judged = judge_text(text, self._call._replace(case=None))
-        return StaleAnswer(row_id, row, judged) if judged.valid else None
+    def stale_answer(self, fault: Finding, account: str | None = None) -> StaleAnswer | None:
+        """Only if the policy lets this fault go stale, and the answer is young enough and valid today.
+
+        `account` is for a question that was never sent: that of another attempt on its endpoint.
+        """
+        self._account = self._account or account
+        max_age = self.stale_max_age(fault)
+        stored = self.store.answer(self.answer_key, max_age) if max_age else None
+        return self.if_still_valid(stored) if stored else None
+
+    def stale_max_age(self, fault: Finding) -> float | None:
+        """How old an answer may be to stand in after this fault. None if none may."""
+        return self._call.prompt.stale_max_age if self._settings.policy.actions[fault.signal] is Action.STALE else None
+
+    def if_still_valid(self, stored: StoredAnswer) -> StaleAnswer | None:
+        judged = judge_text(stored.text, self._call._replace(case=None))
+        return StaleAnswer(stored.row_id, stored.row, judged) if judged.valid else None
 
 
 def _redacted(attempt: Attempt) -> Reply | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from modelseam.apis.chat_messages import write_turn
 from modelseam.calling.attempts import Done
+from modelseam.calling.transport.exchange import CANCELLED
 from modelseam.findings import Finding, Usage
 from modelseam.history.attempt_log import StaleAnswer
 from modelseam.judge.judgement import Judgement
@@ -30,6 +31,7 @@ def outcome_of(question: Question, done: Done) -> Outcome[Any]:
         "cost": _total(costs),
         "latency_ms": last.reply.latency_ms or None,
         "id": done.row_id,
+        "skipped": done.skipped,
     }
     if not (judged.tool_calls and judged.message):
         return Result(value=judged.value, created_at=time.time(), turns=_turns(question, judged), **provenance)
@@ -43,7 +45,7 @@ def outcome_of(question: Question, done: Done) -> Outcome[Any]:
     return ToolCalls(calls=calls, text=judged.text or "", question=going_on, **provenance)
 
 
-def stale_result(question: Question, outage: Finding, stale: StaleAnswer) -> Result[Any]:
+def stale_result(question: Question, done: Done, outage: Finding, stale: StaleAnswer) -> Result[Any]:
     row = stale.row
     findings = [outage._replace(action=Action.STALE)]
     if row.endpoint != question.call.endpoint.name:
@@ -61,12 +63,13 @@ def stale_result(question: Question, outage: Finding, stale: StaleAnswer) -> Res
         cost=row.cost,
         latency_ms=row.latency_ms,
         id=stale.row_id,
+        skipped=done.skipped,
         turns=_turns(question, stale.judged),
     )
 
 
 def _rejected(question: Question, done: Done) -> Rejected:
-    root = done.findings[0] if done.findings else Finding(Signal.INCOMPLETE, "the call was cancelled")
+    root = done.findings[0] if done.findings else CANCELLED
     last = done.attempts[-1] if done.attempts else None
     endpoint = last.call.endpoint if last else question.call.endpoint
     return Rejected(
@@ -78,6 +81,7 @@ def _rejected(question: Question, done: Done) -> Rejected:
         endpoint=endpoint.name,
         findings=done.findings,
         id=done.row_id,
+        skipped=done.skipped,
     )
 
 

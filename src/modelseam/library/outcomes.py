@@ -36,6 +36,7 @@ class Result(Generic[T]):
     cost: float | None = None  # US dollars, for all of this question's requests
     latency_ms: float | None = None
     id: int | None = None
+    skipped: tuple[str, ...] = ()  # endpoints that the breaker left alone
     turns: list[dict[str, Any]] = field(default_factory=list, repr=False)  # ready to add to a history
 
 
@@ -65,6 +66,7 @@ class ToolCalls(Generic[T]):
     cost: float | None = None
     latency_ms: float | None = None
     id: int | None = None
+    skipped: tuple[str, ...] = ()  # endpoints that the breaker left alone
     question: Question = field(repr=False, compare=False)  # for `resume`
 
 
@@ -82,6 +84,7 @@ class Rejected:
     endpoint: str
     findings: tuple[Finding, ...] = ()
     id: int | None = None
+    skipped: tuple[str, ...] = ()  # endpoints that the breaker left alone
 
 
 @dataclass(frozen=True, slots=True)

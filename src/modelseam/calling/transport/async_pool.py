@@ -9,6 +9,7 @@ import time
 import weakref
 from collections import defaultdict
 from collections.abc import AsyncGenerator
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
@@ -134,9 +135,9 @@ async def pool_of_running_loop() -> AsyncPool:
 
 
 def close_unused_pools() -> None:
-    """Closes the connections of each running loop that has no call under way. Any thread may call this."""
+    """Closes the connections of each loop that has no call under way. Any thread may call this."""
     for loop, pool in list(_pools.items()):
-        if loop.is_running():
+        with suppress(RuntimeError):  # the loop has closed
             loop.call_soon_threadsafe(pool._close_if_unused)
 
 

@@ -14,6 +14,8 @@ from modelseam.durations import show_duration
 from modelseam.findings import Finding, Reply
 from modelseam.signals import Signal
 
+CANCELLED = Finding(Signal.INCOMPLETE, "the call was cancelled")
+
 # Many servers close an idle connection after 5 s, so we let go of it first.
 IDLE_SECONDS = 4.0
 DESCRIPTOR_WAIT_SECONDS = 0.05
@@ -124,7 +126,7 @@ class Exchange:
         self.broken = Finding(Signal.BODY_NOT_JSON, "the body does not decompress as its content-encoding says")
 
     def cancel(self) -> None:
-        self.broken = Finding(Signal.INCOMPLETE, "the call was cancelled")
+        self.broken = CANCELLED
 
     def time_out(self) -> None:
         waited = self._started_at - self._asked_at

@@ -27,7 +27,7 @@ class Pool:
         _pools.add(self)
 
     def _start_afresh(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # the garbage collector may call `close` at any point
         self._free_turns = connection_limit()
         self._waiting: deque[threading.Event] = deque()
         self._sweeper: threading.Timer | None = None
