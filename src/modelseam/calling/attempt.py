@@ -22,22 +22,28 @@ class Attempt(NamedTuple):
     number: int = 1
     is_repair: bool = False
     account: str = ""  # a hash of where the request went, and with whose key
+    offline: bool = False  # nobody paid for it
 
     @property
     def model_id(self) -> str:
         return self.call.endpoint.model_id(self.judged.model or self.call.request.model)
 
 
-def assess(call: Call, reply: Reply, judged: Judgement, policy: Policy, redactor: Redactor) -> Attempt:
-    """Prices a judged reply, applies the policy and redacts. All that the judge says passes through here."""
-    cost = cost_of(judged, call)
+def assess(
+    call: Call, reply: Reply, judged: Judgement, policy: Policy, redactor: Redactor, *, offline: bool = False
+) -> Attempt:
+    """Prices a judged reply, applies the policy and redacts. All that the judge says passes through here.
+
+    `offline` is for a reply that nobody paid for, such as the mock's.
+    """
+    cost = cost_of(judged, call, offline=offline)
     findings = tuple(
         finding._replace(message=redactor.line(finding.message, MESSAGE_CHARS))
-        for finding in decide([*judged.findings, *cost_findings(cost, judged, call)], policy)
+        for finding in decide([*judged.findings, *cost_findings(cost, judged, call, offline=offline)], policy)
     )
     judged = judged._replace(
         findings=failures_first(findings) if judged.valid else findings,
         model=judged.model and redactor.line(judged.model, NAME_CHARS),
         fingerprint=judged.fingerprint and redactor.line(judged.fingerprint, NAME_CHARS),
     )
-    return Attempt(call, reply, judged, redactor, cost)
+    return Attempt(call, reply, judged, redactor, cost, offline=offline)

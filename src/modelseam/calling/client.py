@@ -52,13 +52,15 @@ class Client:
         if mistakes:
             raise ConfigError(*mistakes)
 
-    def has_key_function(self, endpoint: Endpoint) -> bool:
-        return callable(self._keys.get(endpoint.name))
+    def may_block_for_key(self, endpoint: Endpoint) -> bool:
+        """Whether `target` asks the caller's key function or AWS, either of which may fetch a token."""
+        target = self._target(endpoint)
+        return not target.is_mock and (callable(self._keys.get(endpoint.name)) or target.credentials is not None)
 
     def target(self, endpoint: Endpoint) -> Target:
         target = self._target(endpoint)
         if target.is_mock or endpoint.name not in self._keys:
-            return target
+            return target.with_signer()
         return with_key(target, endpoint, key_from(self._keys[endpoint.name], endpoint))
 
     def _target(self, endpoint: Endpoint) -> Target:
@@ -91,7 +93,8 @@ class Client:
         if target.is_mock and self._warns_of_mock and judged.valid:
             canned = Finding(Signal.MOCK_ANSWERED, f"{MOCK_URL} is set, so the mock answered, and no model was asked")
             judged = judged._replace(findings=(*judged.findings, canned))
-        return assess(call, reply, judged, self._project.policy, target.redactor)._replace(account=target.account)
+        attempt = assess(call, reply, judged, self._project.policy, target.redactor, offline=target.is_mock)
+        return attempt._replace(account=target.account)
 
     def close(self) -> None:
         self._transport.close()
@@ -104,7 +107,8 @@ def outgoing(call: Call, target: Target, *, malformed: bool = False) -> tuple[Ta
     if target.is_mock:
         hint = f"{quote(call.prompt.name)} {quote(call.case.name) if call.case else ''}"
         target = target._replace(headers=target.headers | {PROMPT_HEADER: hint.rstrip()})
-    return target, request_body(call, malformed=malformed)
+    body = request_body(call, malformed=malformed)
+    return target.signed("POST", body), body
 
 
 def mock_url_from_environment() -> str | None:

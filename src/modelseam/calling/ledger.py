@@ -59,7 +59,7 @@ class Ledger:
                 self._tokens += usage.total_tokens or 0
             if attempt.cost is not None:
                 self._cost = (self._cost or 0.0) + attempt.cost
-            elif usage or attempt.judged.valid:
+            elif (usage or attempt.judged.valid) and not attempt.offline:
                 self._has_unknown_cost = True
 
     def __repr__(self) -> str:

@@ -26,8 +26,10 @@ class LoopWaiter(Waiter):
 
     cancel: Cancel
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_first_call: bool) -> None:
+        """Judging an endpoint's first reply may load slow modules, such as the price list, whatever its size."""
         super().__init__(Cancel())
+        self._is_first_call = is_first_call
         self._cancellation: asyncio.CancelledError | None = None
 
     def __enter__(self) -> Self:
@@ -56,7 +58,7 @@ class LoopWaiter(Waiter):
         await self.unless_cancelled(asyncio.sleep(seconds))
 
     async def target(self, client: Client, endpoint: Endpoint) -> Target | None:
-        if client.has_key_function(endpoint):  # which may block, to fetch a token
+        if client.may_block_for_key(endpoint):
             return await self.unless_cancelled(asyncio.to_thread(client.target, endpoint))
         return client.target(endpoint)
 
@@ -68,7 +70,7 @@ class LoopWaiter(Waiter):
         return await self.unless_cancelled(sending) or Reply(broken=CANCELLED)
 
     async def compute(self, work: Callable[[], T], size: int) -> T:
-        if size < _LARGE_REPLY_BYTES:
+        if size < _LARGE_REPLY_BYTES and not self._is_first_call:
             return work()
         working = off_the_loop(work)
         while not working.done():

@@ -51,7 +51,7 @@ def command(project: Project, row_id: int, raw: bool) -> Report | str:
     call = address(prompt, endpoint, (), case)._replace(step=row.step)
     arrivals = [(len(kept.reply.body), row.first_token_ms or 0.0)]
     reply = kept.reply._replace(latency_ms=row.latency_ms or 0.0, arrivals=arrivals, received_at=row.created_at)
-    attempt = assess(call, reply, judge(call.request, reply, call.expectations), policy, Redactor())
+    attempt = assess(call, reply, judge(call.request, reply, call.expectations), policy, Redactor(), offline=True)
     sample = sample_of(attempt._replace(number=row.attempt), located(attempt.judged.findings, contract, call))
 
     notes = [f"at the time it was {row.status} ({row.signals})" if row.signals else f"at the time it was {row.status}"]

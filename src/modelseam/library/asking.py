@@ -57,12 +57,14 @@ class Asker:
             """The first call imports aiohttp and reads the trusted certificates, which is slow."""
             self._close_async_connections = loop_waiting.load_transport()
             self._prepared_chain(question.call.endpoint)
-            self._ready_for_loop.add(question.call.endpoint.name)
 
-        if question.call.endpoint.name not in self._ready_for_loop:
+        is_first_call = question.call.endpoint.name not in self._ready_for_loop
+        if is_first_call:
             await loop_waiting.off_the_loop(get_ready)
-        with loop_waiting.LoopWaiter() as waiter:
-            return await self._ask(question, ledger, on_status, waiter, LoopEvents)
+        with loop_waiting.LoopWaiter(is_first_call=is_first_call) as waiter:
+            outcome = await self._ask(question, ledger, on_status, waiter, LoopEvents)
+        self._ready_for_loop.add(question.call.endpoint.name)
+        return outcome
 
     def accept(self, question: Question, call: Call, reply: Reply, judged: Judgement) -> Outcome[Any]:
         """For a reply that the caller fetched itself."""
