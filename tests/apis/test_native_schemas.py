@@ -87,3 +87,10 @@ def test_anthropic_gets_the_keywords_that_its_sdk_sends(annotation):
 def test_a_rule_that_anthropic_does_not_take_is_described_to_the_model():
     schema = {"type": "string", "description": "A name.", "not": {"const": "x"}}
     assert supported_schema(schema) == {"type": "string", "description": 'A name. {"not":{"const":"x"}}'}
+
+
+def test_anthropic_gets_no_rule_beside_a_union():
+    branches = [{"type": "string"}, {"type": "null"}]
+    assert supported_schema({"type": ["string", "null"], "oneOf": branches}).keys() == {"anyOf", "description"}
+    either = {"type": "object", "properties": {"a": branches[0]}, "anyOf": [{"required": ["a"]}]}
+    assert supported_schema(either).keys() == {"type", "properties", "additionalProperties", "description"}

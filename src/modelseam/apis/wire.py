@@ -86,6 +86,10 @@ class Wire:
         """The body, without the request's params."""
         raise NotImplementedError
 
+    def sdk_messages(self, messages: list[Any]) -> list[Any]:
+        """A body's messages as the API's Python SDK takes them."""
+        return messages
+
     def read_request(self, body: Json, path: str) -> ModelRequest:
         """What a program sent. Raises ValueError, LookupError, TypeError or AttributeError if it is malformed."""
         raise NotImplementedError

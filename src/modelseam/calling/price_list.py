@@ -26,7 +26,8 @@ def listed_cost(url: str, models: Sequence[str], usage: Usage, body: Any, flavor
         for reading in readings:
             with suppress(*_CANNOT_PRICE):
                 found = prices.calc_price(reading, model, provider_api_url=url, price_context=_price_context(body))
-                return float(found.total_price)
+                # A model may be listed with no prices at all, which the list adds up to zero.
+                return None if found.model_price.input_mtok is None else float(found.total_price)
     return None
 
 

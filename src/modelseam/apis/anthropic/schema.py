@@ -40,11 +40,13 @@ def supported_schema(schema: Any) -> Any:
 def _is_supported(keyword: str, rule: Any, schema: dict[str, Any]) -> bool:
     if "$ref" in schema:
         return keyword in ("$ref", "description", *_DEFINITIONS)
+    # Only words may stand beside a union. Where that would cost an object its properties, the union gives way.
+    unions = [name for name in ("anyOf", "oneOf") if name in schema]
+    if unions and "properties" not in schema:
+        return keyword in (unions[0], "title", "description", *_DEFINITIONS)
     match keyword:
-        case "type" | "title" | "description" | "properties" | "required" | "anyOf" | "allOf" | "$defs" | "definitions":
+        case "type" | "title" | "description" | "properties" | "required" | "allOf" | "$defs" | "definitions":
             return True
-        case "oneOf":
-            return "anyOf" not in schema
         case "additionalProperties":
             return isinstance(rule, bool) and describes_object(schema)
         case "items":

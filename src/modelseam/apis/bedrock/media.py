@@ -1,5 +1,6 @@
 """Images and documents in Converse, which names a file's kind by its extension."""
 
+import base64
 from collections.abc import Iterator
 
 from modelseam.apis.fields import Json, media_from_base64
@@ -35,6 +36,16 @@ def write_media(media: Media, document_numbers: Iterator[int]) -> Json:
     if kind == "document":
         fields["name"] = f"Document {next(document_numbers)}"  # each needs a name of its own in a request
     return {kind: fields}
+
+
+def with_plain_bytes(block: Json) -> Json:
+    """boto3 takes a file's own bytes, and would encode base64 a second time."""
+    for kind in ("image", "document"):
+        if data := dig(block, kind, "source", "bytes"):
+            return {kind: block[kind] | {"source": {"bytes": base64.b64decode(data)}}}
+    if data := dig(block, "reasoningContent", "redactedContent"):
+        return {"reasoningContent": {"redactedContent": base64.b64decode(data)}}
+    return block
 
 
 def read_media(block: Json) -> Media | None:

@@ -37,7 +37,7 @@ def assemble(events: Iterable[Json]) -> tuple[Json, bool]:
     body: Json = {}
     blocks: dict[int, _StreamedBlock] = {}
     has_stopped = False
-    for event in events:
+    for event in map(_with_type, events):
         kind = event.get("type")
         if kind in ("contentBlockStart", "contentBlockDelta"):
             index = event_index(event, "contentBlockIndex")
@@ -49,6 +49,14 @@ def assemble(events: Iterable[Json]) -> tuple[Json, bool]:
             has_stopped = has_stopped or kind == "messageStop"
     content = [whole for _, block in sorted(blocks.items()) for whole in block.whole()]
     return body | {"output": {"message": {"role": "assistant", "content": content}}}, has_stopped
+
+
+def _with_type(event: Json) -> Json:
+    """boto3 gives each event under its name, and a caller may hand us those."""
+    if "type" in event or len(event) != 1:
+        return event
+    [(name, fields)] = event.items()
+    return optional(fields, dict, name) | {"type": name}
 
 
 class _StreamedBlock:

@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote
 
 from modelseam.apis.anthropic.schema import supported_schema
 from modelseam.apis.bedrock import frames, stream
-from modelseam.apis.bedrock.media import read_media, takes, write_media
+from modelseam.apis.bedrock.media import read_media, takes, with_plain_bytes, write_media
 from modelseam.apis.fields import Json, objects, optional, required, texts_in, tool_call, usage_in
 from modelseam.apis.wire import RawEvent, Wire, other_fields, split_system, usual_settings, with_results_joined
 from modelseam.findings import Usage
@@ -74,6 +74,9 @@ class Bedrock(Wire):
         parts = [part for part in self.own_parts(message) if not isinstance(part, Text) or part.text.strip()]
         role = "assistant" if message.role == "assistant" else "user"
         return {"role": role, "content": [_write_block(part, document_numbers) for part in parts]}
+
+    def sdk_messages(self, messages: list[Any]) -> list[Any]:
+        return [message | {"content": list(map(with_plain_bytes, message["content"]))} for message in messages]
 
     def read_request(self, body: Json, path: str) -> ModelRequest:
         found = _PATH.search(path.partition("?")[0])
@@ -167,7 +170,7 @@ class Bedrock(Wire):
         return stream.assemble(events)
 
     def has_token(self, event: Json) -> bool:
-        return event.get("type") == "contentBlockDelta"
+        return event.get("type") == "contentBlockDelta" or "contentBlockDelta" in event
 
 
 def _write_block(part: Part, document_numbers: Iterator[int]) -> Json:
