@@ -16,13 +16,14 @@ from tempfile import TemporaryDirectory
 import peers
 from bench import Bench, Line
 from measure import Failed, serving
-from rows import action, checks, commands, history, library, mocks
+from rows import action, checks, commands, history, library, mocks, recordings
 
 ROWS = {
     row.__name__: row
     for row in (
         *(checks.check, checks.many, checks.shapes, checks.apis, checks.tenfold, action.cold, commands.probe),
         *(library.ask, library.load, library.stream, mocks.mock, history.history, commands.commands, commands.formats),
+        *(recordings.recordings, recordings.recording, recordings.growth),
     )
 }
 
@@ -63,10 +64,12 @@ def setting(bench: Bench) -> str:
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
     installed = metadata.distributions(path=[str(path) for path in peers.PEERS.glob("venv/lib/*/site-packages")])
     package = json.loads((peers.PEERS / "promptfoo/node_modules/promptfoo/package.json").read_text())
+    aimock = json.loads((peers.AIMOCK.parent.parent / "package.json").read_text())
     versions = [
         f"modelseam {metadata.version('modelseam')}",
         f"Python {platform.python_version()}",
         f"promptfoo {package['version']} on Node {subprocess.check_output([peers.NODE, '-v'], text=True).strip()}",
+        f"aimock {aimock['version']}",
         *sorted(f"{each.name} {each.version}" for each in installed if each.name in peers.PYTHON_PEERS),
     ]
     hardware = f"{processor[1] if processor else platform.machine()}, {len(os.sched_getaffinity(0))} cores"
@@ -85,7 +88,7 @@ def main() -> int:
     names = list(ROWS) if arguments.rows == ["all"] else arguments.rows or [name for name in ROWS if name != "cold"]
     if unknown := set(names) - set(ROWS):
         parser.error(f"there is no row {', '.join(unknown)}; the rows are {', '.join(ROWS)}")
-    if not (peers.LLMOCK.exists() and peers.promptfoo_in().exists()):
+    if not (peers.LLMOCK.exists() and peers.AIMOCK.exists() and peers.promptfoo_in().exists()):
         parser.error("install the peers first: python benchmarks/peers.py")
     if not (found := util.find_spec("modelseam")) or not found.origin:
         parser.error("install modelseam into this Python first: pip install -e .")
