@@ -8,13 +8,14 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from modelseam.jsondata import KeyPath, dig
 
 Json = dict[str, Any]
 
 NAME_IN_PATH = r"\w[\w.:@-]*"  # a model or a deployment: one step of a path, and never `..`
+_HARMLESS_QUERY_KEYS = ("alt", "beta", "api-version", "limit", "pageSize")
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -72,17 +73,28 @@ class Recorded:
     counter_key: str | None = None  # numbers the events
 
     def is_model_call(self, method: str, path: str) -> bool:
-        return method == "POST" and bool(re.fullmatch(self.model_paths, path.partition("?")[0], re.ASCII))
+        """Whatever the path starts with, since a gateway may add to it."""
+        return method == "POST" and bool(re.search(rf"(?:{self.model_paths})\Z", path.partition("?")[0], re.ASCII))
 
     def is_safe_to_repeat(self, method: str, path: str) -> bool:
-        is_other = method in ("GET", "POST") and re.fullmatch(self.other_paths, path.partition("?")[0], re.ASCII)
-        return bool(is_other) or self.is_model_call(method, path)
+        """Whether this is exactly one of the API's own calls that change nothing on the server."""
+        path, _, query = path.partition("?")
+        if not all(pair.partition("=")[0] in _HARMLESS_QUERY_KEYS for pair in query.split("&") if pair):
+            return False
+        known = {"POST": f"{self.model_paths}|{self.other_paths}", "GET": self.other_paths}
+        return method in known and bool(re.fullmatch(known[method], path, re.ASCII))
 
     def model(self, path: str, body: Json) -> str | None:
         if self.model_in_path and (found := re.search(self.model_in_path, path)):
             return unquote(found[1])
         model = body.get("model")
         return model if isinstance(model, str) else None
+
+    def for_model(self, path: str, body: Json, model: str) -> tuple[str, Json]:
+        """The same request for another model."""
+        if self.model_in_path and (found := re.search(self.model_in_path, path)):
+            path = path[: found.start(1)] + quote(model.removeprefix("models/"), safe="") + path[found.end(1) :]
+        return path, body | {"model": model} if "model" in body else body
 
     def is_system(self, message: Any) -> bool:
         return dig(message, "role") in ("system", "developer")

@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from modelseam.apis import load_part
 from modelseam.apis.chat_messages import write_turn
 from modelseam.apis.wire import Wire
 from modelseam.contract.model import Case, Contract, Endpoint, Known, Limits, OfferedTool, Prompt, PromptFile
@@ -46,6 +47,7 @@ class RecordedRequest(NamedTuple):
     headers: Mapping[str, str]
     body: bytes
     sha256: str
+    method: str = "POST"
 
 
 class Call(NamedTuple):
@@ -93,6 +95,8 @@ class Call(NamedTuple):
 
     def sent_to(self, endpoint: Endpoint) -> "Call":
         """The same question for another endpoint. Its own params follow only to the same API."""
+        if self.prompt.recorded:
+            return _recorded_call_to(endpoint, self)
         own_params = self.own_params if endpoint.api == self.endpoint.api else {}
         call = address(self.prompt, endpoint, self.request.messages, self.case, own_params)
         return call._replace(step=self.step, convert=self.convert)
@@ -124,6 +128,27 @@ def address(
     return Call(prompt, endpoint, request, case, own_params=own_params or {})
 
 
+def _recorded_call_to(endpoint: Endpoint, call: Call) -> Call:
+    """A program's own request for another model. It is rewritten only for another API, which loses its params."""
+    name, recorded = call.prompt.name, call.recorded
+    if not (call.prompt.recorded and call.prompt.recorded.is_model_call):
+        raise ConfigError(f'recording "{name}" is of a call to which no model replies')
+    model = endpoint.model or call.request.model
+    request = call.request._replace(model=model)
+    apis = {endpoint.api, call.endpoint.api}
+    if recorded and (len(apis) == 1 or apis == {"openai-chat", "openai-responses"}):
+        path, body = load_part(call.endpoint.api, "recorded").for_model(recorded.path, json.loads(recorded.body), model)
+        sha = sha256_of_json([recorded.sha256, model])
+        recorded = recorded._replace(path=path, body=json.dumps(body).encode(), sha256=sha)
+        endpoint = endpoint._replace(api=call.endpoint.api, model=model)
+        return call._replace(endpoint=endpoint, request=request, recorded=recorded)
+    request = request._replace(params=endpoint.params, stream=endpoint.stream)
+    own_tools = (f"the tool {tool.name}" for tool in request.tools if not tool.is_function)
+    if what := next(own_tools, None) or endpoint.wire.cannot_carry(request):
+        raise ConfigError(f'recording "{name}" sends {what}, which `api: {endpoint.api}` cannot carry')
+    return call._replace(endpoint=endpoint, request=request, recorded=None)
+
+
 def case_calls(contract: Contract, prompt: Prompt) -> list[Call]:
     """The calls that need a golden: each case on each endpoint that the prompt names."""
     endpoints = [contract.endpoints[name] for name in prompt.endpoints]
@@ -134,6 +159,9 @@ def request_body(call: Call, *, malformed: bool = False) -> bytes:
     if call.recorded and not malformed:
         return call.recorded.body
     wire = call.endpoint.wire
+    if call.recorded:
+        kept = {key: value for key, value in json.loads(call.recorded.body).items() if key == "model"}
+        return json.dumps(kept).encode()
     return compact(wire.malformed(call.request) if malformed else wire.body(call.request)).encode(
         errors=_AS_JSON_ESCAPE
     )

@@ -3,6 +3,7 @@
 from modelseam.contract.endpoints import note_missing_models, read_endpoints
 from modelseam.contract.model import Contract
 from modelseam.contract.prompts import PromptReader
+from modelseam.contract.recordings import read_recording_rules
 from modelseam.files.document import Document
 from modelseam.files.folder import Folder
 from modelseam.files.validation import validate
@@ -28,6 +29,7 @@ def read_contract(folder: Folder, file: str, *, with_cases: bool = True) -> Cont
     complete = {name: prompt for name, prompt in prompts.items() if prompt}
     contract = Contract(file, endpoints, complete, locate, reader.limits, tuple(document.data.get("ignore", ())))
     named = {name for prompt in complete.values() for name in prompt.endpoints if name in endpoints}
+    contract = contract._replace(recordings=read_recording_rules(document, folder, reader.schemas, reader.limits))
     note_missing_models(document, spoiled, [each for name in named for each in contract.with_fallbacks(name)])
     document.raise_any()
     return contract

@@ -96,6 +96,16 @@ class Known(NamedTuple):
     counts_tokens: bool = False
 
 
+class RecordedRules(NamedTuple):
+    """What a recording adds to the judging of a reply."""
+
+    file: str
+    is_model_call: bool = True  # else it is a call such as an embedding, to which no model replies
+    allow: frozenset[str] = frozenset()  # signals
+    schemas: Mapping[str, JsonSchema] = {}  # besides the prompt's own, by where each comes from
+    unwrap: bool = False  # whether the JSON that those judge may be in a fence
+
+
 class Prompt(NamedTuple):
     name: str
     endpoints: tuple[str, ...]
@@ -117,12 +127,26 @@ class Prompt(NamedTuple):
     own_schema: JsonSchema | None = None  # that of a caller's type, where there is no `schema`; it is never sent
     known: Mapping[str, Known] = {}  # by endpoint; filled in from the evidence
     any_part_answers: bool = False  # for a program's own request, which may be for an image or a server's tool
+    recorded: RecordedRules | None = None  # for a prompt that is a recording
 
     @property
     def text_templates(self) -> list[Template]:
         messages = [each for each in self.templates if isinstance(each, MessageTemplate)]
         parts = [part for message in messages for part in message.parts]
         return [part for part in parts if not isinstance(part, MediaSlot | ToolCall | ToolResult)]
+
+
+class Override(NamedTuple):
+    """What the contract asks of one recording's replies."""
+
+    schema: JsonSchema | None
+    limits: Limits
+
+
+class RecordingRules(NamedTuple):
+    names: tuple[str, ...] = ()  # of the files in recordings/, which have not been read
+    masks: tuple[str, ...] = ()
+    overrides: Mapping[str, Override] = {}
 
 
 class Contract(NamedTuple):
@@ -132,6 +156,7 @@ class Contract(NamedTuple):
     locate: Callable[[KeyPath], tuple[str, int | None]]  # the file and line of a key
     limits: Limits = Limits()
     ignore: tuple[str, ...] = ()
+    recordings: RecordingRules = RecordingRules()
 
     def with_fallbacks(self, name: str) -> list[Endpoint]:
         chain = {name: self.endpoints[name]}

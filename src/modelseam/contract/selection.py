@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from modelseam.contract.calls import Call, case_calls
 from modelseam.contract.model import Contract, Prompt
-from modelseam.errors import ConfigError, Mistake, suggest
+from modelseam.errors import ConfigError, Mistake, some_of, suggest
 from modelseam.findings import Finding
 from modelseam.jsondata import KeyPath
 from modelseam.signals import Signal
@@ -19,7 +19,7 @@ class Selection(NamedTuple):
 
     def prompts(self, contract: Contract) -> list[Prompt]:
         wanted = (
-            ("prompt", self.prompt_names, contract.prompts),
+            ("prompt", self.prompt_names, [*contract.prompts, *contract.recordings.names]),
             ("endpoint", self.endpoint_names, contract.endpoints),
         )
         unknown = [
@@ -30,29 +30,39 @@ class Selection(NamedTuple):
         ]
         if unknown:
             raise ConfigError(*unknown)
-        return [contract.prompts[name] for name in dict.fromkeys(self.prompt_names or contract.prompts)]
+        names = dict.fromkeys(self.prompt_names or contract.prompts)
+        return [contract.prompts[name] for name in names if name in contract.prompts]
+
+    def takes_recording(self, name: str, endpoint: str) -> bool:
+        return (not self.prompt_names or name in self.prompt_names) and self.takes(endpoint)
 
     def takes(self, endpoint: str) -> bool:
         return not self.endpoint_names or endpoint in self.endpoint_names
 
-    def golden_prompts(self, contract: Contract) -> list[Prompt]:
+    def golden_prompts(self, contract: Contract, *, may_be_none: bool = False) -> list[Prompt]:
         """Those that need a golden on a chosen endpoint. A run that would check nothing is refused."""
         prompts = [prompt for prompt in self.prompts(contract) if any(map(self.takes, prompt.endpoints))]
-        if not prompts:
+        if not prompts and not may_be_none:
             raise self.nothing_to_do(contract)
         return prompts
 
-    def golden_calls(self, contract: Contract) -> dict[str, list[Call]]:
+    def golden_calls(self, contract: Contract, *, may_be_none: bool = False) -> dict[str, list[Call]]:
         """By prompt, the calls that need a golden."""
         return {
             prompt.name: [call for call in case_calls(contract, prompt) if self.takes(call.endpoint.name)]
-            for prompt in self.golden_prompts(contract)
+            for prompt in self.golden_prompts(contract, may_be_none=may_be_none)
         }
 
     def nothing_to_do(self, contract: Contract) -> ConfigError:
-        if contract.prompts:
+        if self.endpoint_names and (contract.prompts or contract.recordings.names):
             return ConfigError(f"no chosen prompt uses {' or '.join(self.endpoint_names)}, so there is nothing to do")
+        if recorded := [
+            name for name in self.prompt_names or contract.recordings.names if name not in contract.prompts
+        ]:
+            what = f"{some_of(recorded)} can be recorded only by the program that sends it"
+            return ConfigError(f"this needs a declared prompt, and {what}; run `modelseam record -- COMMAND`")
         message = "the contract has no prompts, so there is nothing to check; add one under `prompts`"
+        message += ", or record your program's with `modelseam record -- COMMAND`"
         return ConfigError(Mistake(message, *contract.locate(("prompts",))))
 
 
@@ -69,15 +79,19 @@ def calls_of_case(calls: Sequence[Call], case: str | None) -> list[Call]:
 def located(findings: Iterable[Finding], contract: Contract, call: Call) -> tuple[Finding, ...]:
     """Points each finding at the prompt, the case or the endpoint, whichever the reader would change."""
 
-    def place(signal: Signal) -> KeyPath:
+    def placed(finding: Finding) -> Finding:
+        signal, name = finding.signal, call.prompt.name
         if signal is Signal.UNEXPECTED:
-            return "prompts", call.prompt.name, "cases", call.case_name, "expect"
+            return at(finding, contract, ("prompts", name, "cases", call.case_name, "expect"))
         is_the_prompts = signal.is_output or signal in (Signal.USAGE_OVER_LIMIT, Signal.USAGE_OVER_COST)
-        if is_the_prompts and call.prompt.name in contract.prompts:
-            return "prompts", call.prompt.name
-        return "endpoints", call.endpoint.name, _ENDPOINT_KEYS.get(signal, "")
+        # A recording, and not the contract, names the model that its program asks for.
+        if call.prompt.recorded and call.prompt.recorded.file and (is_the_prompts or signal.startswith("model.")):
+            return finding._replace(file=call.prompt.recorded.file, line=1)
+        if is_the_prompts and name in contract.prompts:
+            return at(finding, contract, ("prompts", name))
+        return at(finding, contract, ("endpoints", call.endpoint.name, _ENDPOINT_KEYS.get(signal, "")))
 
-    return tuple(at(finding, contract, place(finding.signal)) for finding in findings)
+    return tuple(map(placed, findings))
 
 
 def at(finding: Finding, contract: Contract, path: KeyPath) -> Finding:

@@ -5,7 +5,7 @@ from modelseam.apis.recorded import Recorded
 
 class RecordedCustom(Recorded):
     system_keys = ("system",)
-    model_paths = r"/?"
+    model_paths = r"^/?"
 
 
 RECORDED = RecordedCustom()

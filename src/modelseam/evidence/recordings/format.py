@@ -7,10 +7,10 @@ import re
 from typing import Any
 
 from modelseam.apis.recorded import Json
+from modelseam.contract.recordings import recording_names
 from modelseam.errors import ConfigError, Mistake
 from modelseam.evidence.recordings.media import MediaFolder
 from modelseam.evidence.recordings.model import (
-    FOLDER,
     Exchange,
     Recording,
     Request,
@@ -34,13 +34,6 @@ EXCHANGE_NAME = re.compile(r"^- name: '?([\w-]+)", re.M)
 _ADVICE = " (or delete this recording, and record it again)"
 _OURS = re.compile(r"^(# Written by `modelseam|['\"]?(exchanges|endpoint)['\"]? *:)", re.M)
 _VARYING_KEYS = ("input", "prompt", "content", "contents", "requests", "query", "documents", "texts", "$body")
-
-
-def recording_names(folder: Folder) -> list[str]:
-    if not folder.exists(FOLDER):
-        return []
-    paths = (path for path in folder.walk(FOLDER, deep=False) if path.endswith(".yml"))
-    return [path.removeprefix(f"{FOLDER}/").removesuffix(".yml") for path in paths]
 
 
 def read_recordings(folder: Folder) -> list[Recording]:

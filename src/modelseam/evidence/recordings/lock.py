@@ -10,8 +10,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from modelseam.contract.recordings import FOLDER
 from modelseam.errors import ConfigError, Mistake
-from modelseam.evidence.recordings.model import FOLDER, path_of
+from modelseam.evidence.recordings.model import path_of
 from modelseam.files.folder import Folder
 
 LOCK_PATH = f"{FOLDER}/.lock"

@@ -4,8 +4,8 @@ import os
 from typing import Any
 
 from modelseam.bounds import MOCK_REQUEST_BYTES
+from modelseam.contract.recordings import FOLDER
 from modelseam.errors import ConfigError, Mistake
-from modelseam.evidence.recordings.model import FOLDER
 from modelseam.evidence.recordings.packing import MEDIA_NAME, Media, media_name
 from modelseam.files.folder import Folder
 from modelseam.jsondata import show

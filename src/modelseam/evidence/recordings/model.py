@@ -7,20 +7,19 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from functools import cache
-from importlib import import_module
 from typing import Any, NamedTuple
 
+from modelseam.apis import load_part
 from modelseam.apis.recorded import Json, Recorded, paths_in
+from modelseam.contract.recordings import FOLDER
 from modelseam.jsondata import KeyPath, dig
-
-FOLDER = "recordings"
 
 canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 
 
 @cache
 def recorded_api(name: str) -> Recorded:
-    recorded: Recorded = import_module(f"modelseam.apis.{name.replace('-', '_')}.recorded").RECORDED
+    recorded: Recorded = load_part(name, "recorded")
     return recorded
 
 

@@ -11,8 +11,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from modelseam.bounds import MIB
+from modelseam.contract.recordings import FOLDER
 from modelseam.evidence.recordings.differences import ABSENT, Difference, changed_span
-from modelseam.evidence.recordings.model import FOLDER
 
 _WORD = re.compile(r"\w+")
 _ESCAPE_OR_PREFIX = re.compile(r"\\[nrt]|\b[fr]{1,2}(?=['\"])")

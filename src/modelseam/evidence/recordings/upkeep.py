@@ -9,12 +9,13 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from modelseam.contract.recordings import FOLDER
 from modelseam.evidence.recordings.format import read_recordings, text_of
 from modelseam.evidence.recordings.likeness import kind_words, likeness, own_words
 from modelseam.evidence.recordings.lock import locked
 from modelseam.evidence.recordings.masking import Masks
 from modelseam.evidence.recordings.media import MediaFolder
-from modelseam.evidence.recordings.model import FOLDER, Exchange, Recording, canonical
+from modelseam.evidence.recordings.model import Exchange, Recording, canonical
 from modelseam.evidence.recordings.naming import exchange_name, unused_name
 from modelseam.evidence.recordings.packing import media_in
 from modelseam.files.folder import Folder
