@@ -132,8 +132,8 @@ class Signal(StrEnum):
         "For a custom endpoint, point `reply.total_tokens` at the count.")
     USAGE_LOST = ("usage.lost", FAILS, "The reply gives no token counts, though the recorded one does.",
         "Read the reply: it may be a gateway's own notice, sent as the answer.")
-    USAGE_UNCHECKED = ("usage.unchecked", FAILS, "With no token counts, a token limit cannot be checked.",
-        "Get the endpoint to report usage, or limit `output_chars` in place of tokens.")
+    USAGE_UNCHECKED = ("usage.unchecked", FAILS, "A limit on tokens or cost cannot be checked.",
+        "Get the endpoint to report usage, or limit `output_chars` in place of tokens. For cost, give it a `price`.")
     USAGE_INVALID = ("usage.invalid", FAILS, "A token count is not a non-negative integer.",
         "Mend the server. For a custom endpoint, check the paths under `reply`.")
     USAGE_OVER_LIMIT = ("usage.over_limit", FAILS, "The call used more tokens than allowed.",
@@ -141,7 +141,7 @@ class Signal(StrEnum):
     USAGE_OVER_COST = ("usage.over_cost", FAILS, "The call cost more than allowed.",
         "Shorten the prompt or the answer, or raise `limits.cost`.")
     MODEL_UNEXPECTED = ("model.unexpected", FAILS, "Another model answered.",
-        "If that is intended, change the endpoint's `model`, or list the new id under `expect_model`.")
+        "Ask the provider or gateway why. If it is intended, list the model under the endpoint's `expect_model`.")
     MODEL_RETIRING = ("model.retiring", WARNS, "The provider has named the model's last day.",
         "Try its successor with `modelseam compare --model NAME`, and change before that day.")
     FALLBACK = ("model.fallback", WARNS, "The fallback endpoint answered.",
@@ -201,7 +201,7 @@ class Signal(StrEnum):
     DRIFT_LATENCY = ("drift.latency", WARNS, "Replies are much slower than they were.",
         "Check the provider's status page, and whether your timeouts still fit.")
     DRIFT_PASS_RATE = ("drift.pass_rate", WARNS, "Fewer samples pass than before.",
-        "Start from the signals of the failed samples.")
+        "Run `modelseam history`, and start from the commonest signal.")
     GATE_HISTORY = ("gate.history", FAILS, "The history shows too few recent runs, or too low a pass rate.",
         "Check that the nightly job still runs and passes. A run by hand counts too.")
     # fmt: on

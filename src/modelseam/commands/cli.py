@@ -12,7 +12,20 @@ from modelseam.release import VERSION
 from modelseam.reports.escape import for_log
 
 # Each is a module of this folder that has a click command named `command`.
-COMMANDS = ("init", "check", "record", "pin", "probe", "gate", "mock", "drill", "render", "history", "replay")
+COMMANDS = (
+    "init",
+    "check",
+    "record",
+    "pin",
+    "probe",
+    "gate",
+    "compare",
+    "mock",
+    "drill",
+    "render",
+    "history",
+    "replay",
+)
 
 
 class _Commands(click.Group):

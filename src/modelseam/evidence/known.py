@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from modelseam.contract.calls import address, request_sha
 from modelseam.contract.model import Contract, Known, Prompt
 from modelseam.evidence.golden import Golden, GoldenReply, Goldens
-from modelseam.judge.models import same_model
+from modelseam.model_names import same_model
 
 
 def with_known_answers(contract: Contract, goldens: Goldens) -> Contract:

@@ -90,7 +90,7 @@ def cut_body(good: GoodReply) -> Outgoing:
     if not good.request.stream:
         return cut(good)._replace(cut=False)
     reply = good.marked().send()
-    broken = good.api.error_event({"type": "delta", "text": MARKER}).replace(b'"}', b"")
+    broken = good.api.event_cut_short(MARKER)
     return reply._replace(pieces=[reply.pieces[0], broken, *reply.pieces[1:]])
 
 
