@@ -72,11 +72,21 @@ def test_it_probes_on_an_allowed_event(lab, event, inputs):
     assert lab.github.requests == []
 
 
-def test_a_probe_installs_the_prices_where_the_contract_gives_none(lab):
-    lab.add_project(contract=CONTRACT.replace("large, price: {input: 1, output: 2}", "gpt-4o"))
-    run = run_steps(lab, "schedule", action({"mode": "probe"}, env=KEYS))
-    assert "Installing the extra libraries for `prices`" in run.printed, run.log
-    assert json.loads(run.shown("report"))["results"][0]["cost"] > 0
+def test_the_price_list_is_installed_for_a_limit_on_cost(lab):
+    unpriced = CONTRACT.replace("large, price: {input: 1, output: 2}", "gpt-4o")
+    lab.add_project(contract=unpriced)
+    limited = unpriced.replace("${MODEL_URL}", "https://api.openai.com/v1") + "limits: {cost: 0.0000001}\n"
+    lab.write("modelseam.contract.yml", limited)
+    run = run_steps(lab, "push", action())
+    assert json.loads(run.shown("signals")) == ["usage.over_cost"], run.log
+
+
+def test_botocore_is_installed_to_sign_for_bedrock(lab):
+    bedrock = '{api: bedrock, url: "${MODEL_URL}", model: large, price: {input: 1, output: 2}}'
+    lab.write("modelseam.contract.yml", f"version: 1\nendpoints:\n  main: {bedrock}\n")
+    aws = {"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy-secret", "AWS_EC2_METADATA_DISABLED": "true"}
+    run = run_steps(lab, "schedule", action({"mode": "probe"}, env=KEYS | aws | {"AWS_DEFAULT_REGION": "us-east-1"}))
+    assert [request.authorization.split()[0] for request in lab.model.requests][:1] == ["AWS4-HMAC-SHA256"], run.log
 
 
 def test_include_content_puts_the_reply_in_the_report(lab):
