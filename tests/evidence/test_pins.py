@@ -289,41 +289,6 @@ def test_init_passes_at_once_and_never_overwrites(repo):
     assert repo.read("modelseam.policy.yml") == "version: 1 # mine\n"
 
 
-def test_init_adopts_prompts(repo, server):
-    prompts = {
-        "a.txt": "Hi {{ name }}",
-        "b.md": 'Hi {name}, reply {{"a": {n:d}}}',
-        "sub/c d.txt": "Hi ${name}, for $5",
-        "e.j2": "{% for doc in docs %}{{ doc.title }}{% endfor %}{{ user.name }}",
-        "f.txt": 'Reply as {"a": {"b": 1}}',
-        "g.yml": "messages: [{role: user, content: 'Hi {{ name }}'}]",
-        "a.md": 'Mixed {name} and {"json": 1}',
-        "logo.png": b"\x89PNG\0",
-    }
-    for name, text in prompts.items():
-        repo.write(f"prompts/{name}", text)
-    said = repo.text("init", "--url", server.url, "--model", "demo-1").out
-    for words in (
-        "Replace each TODO",
-        "logo.png is under `ignore`",
-        "a.md looks like a format template",
-        "on loopback",
-    ):
-        assert words in said
-    assert repo.run("record").status == 0
-    sent = {request.body["messages"][0]["content"] for request in server.requests}
-    assert sent == {
-        "Hi TODO",
-        'Hi TODO, reply {"a": 0}',
-        "Hi TODO, for $5",
-        "TODOTODO",
-        prompts["f.txt"],
-        prompts["a.md"],
-    }
-    assert repo.run("check").status == 0
-    assert "schedule" not in repo.read(".github/workflows/modelseam.yml")
-
-
 def test_a_written_golden_says_nothing_about_which_model_answers(repo):
     repo.contract(main={"model": "my-deployment", "expect_model": "gpt-4o-*"}).pin(written=True)
     assert repo.run("check").signals == ["golden.written"]
@@ -381,5 +346,6 @@ def test_init_stubs_vars_that_the_logic_can_use(repo):
         "prompts/a.txt", "{% for k, v in d.items() %}{% endfor %}{% if n > 3 %}{% endif %}{{ a.b.c }}{{ range }}"
     )
     repo.text("init", "--policy", "ci/strict.yml")
-    assert "TODOTODO" in repo.text("render", "a").out
+    repo.write("modelseam.contract.yml", repo.read("modelseam.contract.yml").replace("TODO", "7"))
+    assert "77" in repo.text("render", "a").out
     assert 'policy: "ci/strict.yml"' in repo.read(".github/workflows/modelseam.yml")

@@ -5,13 +5,15 @@ from typing import Any
 
 from modelseam.bounds import RENDERED_CHARS
 from modelseam.contract.calls import address
+from modelseam.contract.file_settings import FileSettings, Setting
 from modelseam.contract.model import Case, Endpoint, MediaSlot, MessageTemplate, Prompt
 from modelseam.contract.named_files import NamedFiles
-from modelseam.contract.rendering import render_messages, var_mistakes
+from modelseam.contract.rendering import render_messages, var_mistakes, var_names
+from modelseam.contract.stubs import STUB, stubs_in
 from modelseam.errors import ConfigError, Mistake, suggest
 from modelseam.files.document import Document
 from modelseam.files.folder import Folder, tidy_path
-from modelseam.jsondata import KeyPath
+from modelseam.jsondata import KeyPath, show_path
 from modelseam.messages import Media
 
 
@@ -24,7 +26,19 @@ class CaseReader:
         self._media: dict[str, Media] = {}
         self._rendered_chars = 0
 
-    def read(self, prompt: Prompt, name: str, fields: Mapping[str, Any], *, answers_in_text: bool) -> Case:
+    def read_all(
+        self, prompt: Prompt, written: Mapping[str, Any], settings: FileSettings | None, *, answers_in_text: bool
+    ) -> tuple[Case, ...]:
+        """The rows of the file's `testData`, then the contract's cases. A case with a row's name adds to that row."""
+        rows = settings.test_cases(var_names(prompt)) if settings else {}
+        names = list(dict.fromkeys([*rows, *written])) or ["default"]
+        return tuple(
+            self._read(prompt, name, written.get(name) or {}, rows.get(name), answers_in_text) for name in names
+        )
+
+    def _read(
+        self, prompt: Prompt, name: str, fields: Mapping[str, Any], row: Setting | None, answers_in_text: bool
+    ) -> Case:
         at = ("prompts", prompt.name, "cases", name)
         case = Case(
             name=name,
@@ -34,19 +48,35 @@ class CaseReader:
             tool_results=fields.get("tool_results", {}),
         )
         self._check_expectations(at, prompt, case, answers_in_text)
+        if not fields.get("allow_todo") and self._note_stubs(at, fields, row):
+            return case
         values = self._vars(at, prompt, fields)
         if values is None:
             return case
+        if row:
+            values = row.value | values
         try:
             case = case._replace(messages=render_messages(prompt, values), vars=values)
             self._check_carried(prompt, case)
         except ConfigError as error:
-            self._note_failure(at, prompt, values, error)
+            self._note_failure(at, prompt, values, error, None if fields else row)
         self._rendered_chars += sum(len(message.text) for message in case.messages)
         if self._rendered_chars > RENDERED_CHARS:
             self._document.note(at, f"all cases together render past the limit of {RENDERED_CHARS:,} characters")
             self._document.raise_any()
         return case
+
+    def _note_stubs(self, at: KeyPath, fields: Mapping[str, Any], row: Setting | None) -> bool:
+        """Returns whether the case has any."""
+        problem = f'case "{at[-1]}" of prompt "{at[1]}" still has {STUB} in'
+        advice = "write a real value, or if that word is meant, set `allow_todo: true` on the case"
+        stubs = [path for key in ("vars", "files", "expect") for path in stubs_in(fields.get(key), (key,))]
+        for path in stubs:
+            self._document.note((*at, *path), f"{problem} {show_path(path, '')}; {advice}")
+        if row and (in_row := next(stubs_in(row.value), None)):
+            row._replace(at=(*row.at, *in_row)).note(f"{problem} {show_path(in_row, '')}; {advice}")
+            return True
+        return bool(stubs)
 
     def _check_expectations(self, at: KeyPath, prompt: Prompt, case: Case, answers_in_text: bool) -> None:
         expects_arguments = case.expect_tool and not case.tool_results
@@ -90,10 +120,15 @@ class CaseReader:
                 raise ConfigError(Mistake("this is not a PNG, JPEG, GIF, WebP or PDF file", path)) from None
         return self._media[path]
 
-    def _note_failure(self, at: KeyPath, prompt: Prompt, values: Mapping[str, Any], error: ConfigError) -> None:
+    def _note_failure(
+        self, at: KeyPath, prompt: Prompt, values: Mapping[str, Any], error: ConfigError, row: Setting | None
+    ) -> None:
         about_vars = list(var_mistakes(prompt, values))
         for var, message in about_vars:
-            self._document.note((*at, "vars", var), f'case "{at[-1]}": {message}')
+            if row:
+                row._replace(at=(*row.at, var)).note(f'case "{at[-1]}": {message}')
+            else:
+                self._document.note((*at, "vars", var), f'case "{at[-1]}": {message}')
         for mistake in () if about_vars else error.mistakes:
             message = f'case "{at[-1]}": {mistake.message}'
             if mistake.file:

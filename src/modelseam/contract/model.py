@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from modelseam.apis import wire_for
 from modelseam.apis.wire import Wire
 from modelseam.bounds import MIB
+from modelseam.contract.reading import Reading
 from modelseam.jsondata import KeyPath
 from modelseam.messages import Message, Tool, ToolCall, ToolResult
 from modelseam.schemas.validator import JsonSchema
@@ -122,7 +123,7 @@ class Prompt(NamedTuple):
     unwrap: bool = False
     repair: bool = True
     stale_max_age: float | None = None
-    template_kind: str = "jinja"
+    reading: Reading = Reading()
     folder: str = "prompts"  # where its golden lies
     own_schema: JsonSchema | None = None  # that of a caller's type, where there is no `schema`; it is never sent
     known: Mapping[str, Known] = {}  # by endpoint; filled in from the evidence

@@ -1,98 +1,76 @@
-"""Reads the text of a prompt's file into templates."""
+"""Reads a prompt's file: plain text, text with front matter, or a list of messages."""
 
-from typing import Any
+import posixpath
+import re
+from functools import partial
+from typing import NamedTuple
 
-from modelseam.apis.fields import tool_call
-from modelseam.contract.model import HistorySlot, MediaSlot, MessageTemplate, PromptFile
+from modelseam.contract.file_settings import check_keys
+from modelseam.contract.front_matter import split_front_matter
+from modelseam.contract.includes import ReadText, find_included, folders_to_search
+from modelseam.contract.message_files import MessageDocument, Templates, read_messages
+from modelseam.contract.model import MessageTemplate, Prompt, PromptFile
+from modelseam.contract.reading import Reading
 from modelseam.errors import ConfigError, Mistake
 from modelseam.files.document import Document
-from modelseam.files.validation import validate
-from modelseam.jsondata import KeyPath
-from modelseam.messages import ToolCall, ToolResult
 from modelseam.templates import compile_template
 from modelseam.templates.template import Template
 
-Templates = list[MessageTemplate | HistorySlot]
-MESSAGE_FILE_ENDINGS = (".yml", ".yaml")
+INCLUDE = "include:"  # starts the name under which an included file is pinned
+_MARKDOWN = re.compile(r"\.(md|mdx|markdown)(\.\w+)?$", re.I)  # also as in `task.md.j2`
+_JSON_MESSAGES = re.compile(r'\s*(\[\s*\{|\{.*?"messages"\s*:\s*\[)', re.S)
+_JSON_ROLE = re.compile(r'"(role|history)"\s*:')
 
 
-def read_templates(file: PromptFile, role: str, kind: str) -> Templates:
-    """A file's messages. `role` is that of a plain text, and `kind` the placeholder syntax."""
-    if not file.text or file.text.isspace():
+class ParsedFile(NamedTuple):
+    templates: Templates
+    settings: Document | None = None  # what the file says beside its messages, such as `model`
+
+    @property
+    def text_templates(self) -> list[Template]:
+        return Prompt(name="", endpoints=(), files={}, sha="", templates=tuple(self.templates)).text_templates
+
+    @property
+    def included(self) -> dict[str, str]:
+        """The text of each other file that its templates reach, by path."""
+        return {each.file or "": each.text for template in self.text_templates for each in template.files}
+
+
+def layout_of(file: PromptFile, role: str) -> str:
+    """How a file is read unless `read_as` says otherwise."""
+    ending = posixpath.splitext(file.path)[1].lower()
+    if role != "system":
+        if ending in (".yml", ".yaml"):
+            return "messages"
+        if ending == ".json" and _JSON_MESSAGES.match(file.text) and _JSON_ROLE.search(file.text):
+            return "messages"
+    return "front-matter" if _MARKDOWN.search(file.path) else "text"
+
+
+def parse_prompt_file(file: PromptFile, role: str, reading: Reading, read: ReadText) -> ParsedFile:
+    """`role` is that of a plain text. `read` gives the files that a template includes."""
+
+    def compiled(text: str, first_line: int, *, keeps_lines: bool = True) -> Template:
+        options = reading.options
+        if reading.kind == "jinja" and "{%" in text:
+            folders = list(reading.include_path) or _default_folders(file)
+            options = options._replace(find_file=partial(find_included, read, folders))
+        return compile_template(text, reading.kind, file.path, first_line, options, keeps_lines=keeps_lines)
+
+    text, first_line, settings = file.text, file.first_line, None
+    layout = "text" if file.is_inline else reading.read_as or layout_of(file, role)
+    if layout == "messages" and text.strip():
+        document = MessageDocument(file.path, text)
+        check_keys(document, reading.ignore_keys, has_messages=True)
+        return ParsedFile(read_messages(document, compiled), document)
+    if layout == "front-matter" and (split := split_front_matter(file.path, text)):
+        settings, text, first_line = split
+        check_keys(settings, reading.ignore_keys, has_messages=False)
+    if not text or text.isspace():
         problem = "the prompt is empty; write it, or remove it from the contract"
         raise ConfigError(Mistake(problem, file.path, file.first_line))
-    if role == "system" or file.is_inline or not file.path.endswith(MESSAGE_FILE_ENDINGS):
-        return [MessageTemplate(role, (compile_template(file.text, kind, file.path, file.first_line),))]
-    return _MessageFile(Document(file.path, file.text), kind).read()
+    return ParsedFile([MessageTemplate(role, (compiled(text, first_line),))], settings)
 
 
-class _MessageFile:
-    def __init__(self, document: Document, kind: str) -> None:
-        self._document, self._kind = document, kind
-        self._unanswered: dict[str, str] = {}  # the tool of each call that has had no result yet, by its id
-
-    def read(self) -> Templates:
-        document = self._document
-        validate(document, "messages")
-        document.raise_any()
-        written = document.data["messages"]
-        templates = [self._entry(("messages", index), entry) for index, entry in enumerate(written)]
-        self._note_unanswered(("messages", len(written) - 1))
-        document.raise_any()
-        return templates
-
-    def _entry(self, at: KeyPath, entry: dict[str, Any]) -> MessageTemplate | HistorySlot:
-        role, content = entry.get("role"), entry.get("content")
-        if role != "tool":
-            self._note_unanswered(at)
-        if "history" in entry:
-            if len(entry) > 1:
-                self._document.note(at, "a `history` entry stands alone, with no `role` or `content`")
-            return HistorySlot(entry["history"])
-        if role is None or (content is None and "tool_calls" not in entry):
-            self._document.note(at, "a message needs a `role` and a `content`")
-            return MessageTemplate("user", ())
-        for key, needed in (("tool_calls", "assistant"), ("tool_call_id", "tool")):
-            if key in entry and role != needed:
-                self._document.note((*at, key), f"`{key}` is only for the role {needed}")
-        if role == "tool":
-            return MessageTemplate(role, (self._result(at, entry),))
-        calls = [self._call((*at, "tool_calls", index), call) for index, call in enumerate(entry.get("tool_calls", ()))]
-        return MessageTemplate(role, (*self._content((*at, "content"), content, role), *calls))
-
-    def _content(self, at: KeyPath, content: Any, role: str) -> list[Template | MediaSlot]:
-        parts: list[Template | MediaSlot] = []
-        for index, part in enumerate([{"text": content}] if isinstance(content, str) else content or ()):
-            if ("text" in part) == ("media" in part):
-                self._document.note((*at, index), "a part has either `text` or `media`")
-                continue
-            if "media" in part:
-                if role != "user":
-                    self._document.note((*at, index), "only a user's message can hold `media`")
-                parts.append(MediaSlot(part["media"]))
-                continue
-            try:
-                parts.append(compile_template(part["text"], self._kind, self._document.file))
-            except ConfigError as error:
-                self._document.note((*at, index), error.mistakes[0].message)
-        return parts
-
-    def _call(self, at: KeyPath, written: dict[str, Any]) -> ToolCall:
-        call = tool_call(written["id"], written["function"]["name"], written["function"].get("arguments"))
-        if not isinstance(call.arguments, dict):
-            self._document.note((*at, "function", "arguments"), "the arguments must be a JSON object")
-        self._unanswered[call.id] = call.name
-        return call
-
-    def _result(self, at: KeyPath, entry: dict[str, Any]) -> ToolResult:
-        call_id, content = entry.get("tool_call_id", ""), entry.get("content")
-        if call_id not in self._unanswered:
-            self._document.note(at, "a tool's message needs the `tool_call_id` of a call just before it")
-        if not isinstance(content, str):
-            self._document.note((*at, "content"), "a tool's result must be text")
-        return ToolResult(call_id, self._unanswered.pop(call_id, ""), str(content))
-
-    def _note_unanswered(self, at: KeyPath) -> None:
-        for call_id in self._unanswered:
-            self._document.note(at, f'the tool call "{call_id}" has no result; add a message with the role tool')
-        self._unanswered.clear()
+def _default_folders(file: PromptFile) -> list[str]:
+    return ["prompts", ""] if file.is_inline else folders_to_search(file.path)

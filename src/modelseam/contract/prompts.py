@@ -8,15 +8,17 @@ from typing import Any, NamedTuple
 from modelseam.contract.calls import prompt_sha, sha256
 from modelseam.contract.cases import CaseReader
 from modelseam.contract.endpoints import params_mistakes
+from modelseam.contract.file_settings import FileSettings
 from modelseam.contract.model import Endpoint, Limits, OfferedTool, Prompt, PromptFile
 from modelseam.contract.named_files import NamedFiles
-from modelseam.contract.prompt_files import Templates, read_templates
+from modelseam.contract.prompt_files import INCLUDE, ParsedFile, parse_prompt_file
+from modelseam.contract.reading import READING_KEYS, Reading, reading_of
 from modelseam.contract.schema_files import SchemaFiles
 from modelseam.durations import parse_duration
 from modelseam.errors import suggest
 from modelseam.files.document import Document
 from modelseam.files.folder import Folder, tidy_path
-from modelseam.jsondata import KeyPath
+from modelseam.jsondata import KeyPath, merge
 from modelseam.messages import Tool
 from modelseam.schemas.validator import JsonSchema
 
@@ -25,7 +27,7 @@ _NO_ARGUMENTS = {"type": "object", "properties": {}}
 
 class _Source(NamedTuple):
     file: PromptFile
-    templates: Templates
+    parsed: ParsedFile
 
 
 def read_limits(written: Mapping[str, Any], inherited: Limits) -> Limits:
@@ -48,7 +50,7 @@ class PromptReader:
         self._spoiled = {path[:3] for path in spoiled}
         self._named_files = NamedFiles(document, folder)
         self._cases = CaseReader(document, folder, endpoints)
-        self._sources: dict[tuple[str, str, str], _Source] = {}
+        self._sources: dict[tuple[str, str, Reading], _Source] = {}
         self.schemas = SchemaFiles(folder)
         self.limits = read_limits(document.data.get("limits", {}), Limits())
 
@@ -58,17 +60,21 @@ class PromptReader:
         schema = self._schema((*at, "schema"), fields.get("schema"))
         tools = {tool: self._tool((*at, "tools", tool), each or {}) for tool, each in fields.get("tools", {}).items()}
         self._check_combinations(at, fields)
-        sources = self._read_sources(at, fields)
+        reading = reading_of(fields)
+        sources = self._read_sources(at, fields, reading)
         if sources is None:
             return None
         files = {part: source.file for part, source in sources.items()}
         beside = files.get("system") if "user" in fields else files["prompt"]
+        for source in sources.values():
+            for path, text in source.parsed.included.items():
+                files[INCLUDE + path] = PromptFile(path, text, sha256(text))
         prompt = Prompt(
             name=name,
             endpoints=endpoints,
             files=files,
             sha=prompt_sha(files),
-            templates=tuple(template for source in sources.values() for template in source.templates),
+            templates=tuple(template for source in sources.values() for template in source.parsed.templates),
             limits=read_limits(fields.get("limits", {}), self.limits),
             schema=schema,
             params=fields.get("params", {}),
@@ -78,15 +84,41 @@ class PromptReader:
             unwrap=fields.get("unwrap", False),
             repair=fields.get("repair", True),
             stale_max_age=parse_duration(fields["stale_max_age"]) if "stale_max_age" in fields else None,
-            template_kind=fields.get("template", "jinja"),
+            reading=reading,
             folder=posixpath.dirname(beside.path) if beside else "prompts",
         )
+        documents = [source.parsed.settings for source in sources.values() if source.parsed.settings]
+        settings = FileSettings(documents, self._document.mistakes) if documents else None
+        if settings:
+            prompt = self._with_settings(prompt, settings)
         if not with_cases or self._is_spoiled(at, "cases", "tools"):
             return prompt
-        in_text = not fields.keys() & {"schema", "tool"} and not self._is_spoiled(at, "schema")
-        written = fields.get("cases") or {"default": None}
-        cases = [self._cases.read(prompt, case, each or {}, answers_in_text=in_text) for case, each in written.items()]
-        return prompt._replace(cases=tuple(cases))
+        answers_in_json = prompt.schema or fields.keys() & {"schema", "tool"} or self._is_spoiled(at, "schema")
+        cases = self._cases.read_all(prompt, fields.get("cases") or {}, settings, answers_in_text=not answers_in_json)
+        return prompt._replace(cases=cases)
+
+    def _with_settings(self, prompt: Prompt, settings: FileSettings) -> Prompt:
+        """Adds what the prompt's files say beside their messages. The prompt's own `params` come after theirs."""
+        settings.check_endpoints([self._endpoints[name] for name in prompt.endpoints if name in self._endpoints])
+        params = dict(prompt.params)
+        for name, endpoint in self._endpoints.items():
+            if from_files := settings.params_for(endpoint):
+                params[name] = merge(from_files, params.get(name, {}))
+        prompt = prompt._replace(params=params)
+        if asked := settings.schema or settings.any_json:
+            if prompt.tool or (settings.any_json and prompt.native_schema):
+                other = "tool" if prompt.tool else "native_schema"
+                asked.note(f"the contract asks for JSON in another way, with `{other}`; remove that, {asked.way_out}")
+            elif settings.schema and prompt.schema and prompt.schema.document != asked.value:
+                asked.note(f"the contract gives this prompt another `schema`; remove that, {asked.way_out}")
+            elif not prompt.schema:
+                written = asked.value if settings.schema else {"type": "object"}
+                at = ("prompts", prompt.name)
+                schema = self._named_files.read(
+                    at, "", lambda _: self.schemas.compile(written, asked.document, asked.at)
+                )
+                prompt = prompt._replace(schema=schema)
+        return prompt._replace(native_schema=True) if settings.schema else prompt
 
     def _is_spoiled(self, at: KeyPath, *keys: str) -> bool:
         """Whether one of these keys had a mistake, about which nothing more should be said."""
@@ -135,33 +167,33 @@ class PromptReader:
             Tool(str(at[-1]), fields.get("description"), schema.document if schema else _NO_ARGUMENTS), schema
         )
 
-    def _read_sources(self, at: KeyPath, fields: Mapping[str, Any]) -> dict[str, _Source] | None:
+    def _read_sources(self, at: KeyPath, fields: Mapping[str, Any], reading: Reading) -> dict[str, _Source] | None:
         """The prompt's texts, by part. None if one has a mistake."""
-        if self._is_spoiled(at, "file", "system", "user", "template"):
+        if self._is_spoiled(at, "file", "system", "user", *READING_KEYS):
             return None
-        kind = fields.get("template", "jinja")
         sources = {}
         if "system" in fields:
-            sources["system"] = self._from_file((*at, "system"), fields["system"], "system", kind)
+            sources["system"] = self._from_file((*at, "system"), fields["system"], "system", reading)
         if "user" in fields:
-            sources["prompt"] = self._from_contract((*at, "user"), fields["user"], kind)
+            sources["prompt"] = self._from_contract((*at, "user"), fields["user"], reading)
         else:
-            sources["prompt"] = self._from_file(
-                (*at, "file"), fields.get("file", f"prompts/{at[-1]}.txt"), "user", kind
-            )
+            path = fields.get("file", f"prompts/{at[-1]}.txt")
+            sources["prompt"] = self._from_file((*at, "file"), path, "user", reading)
         read = {part: source for part, source in sources.items() if source}
         return read if len(read) == len(sources) else None
 
-    def _from_file(self, at: KeyPath, written: str, role: str, kind: str) -> _Source | None:
+    def _from_file(self, at: KeyPath, written: str, role: str, reading: Reading) -> _Source | None:
         def read(path: str) -> _Source:
-            if (path, role, kind) not in self._sources:
+            if (path, role, reading) not in self._sources:
                 text = self._folder.read(path)
-                file = PromptFile(path, text, sha256(text))
-                self._sources[path, role, kind] = _Source(file, read_templates(file, role, kind))
-            return self._sources[path, role, kind]
+                self._sources[path, role, reading] = self._parsed(PromptFile(path, text, sha256(text)), role, reading)
+            return self._sources[path, role, reading]
 
         return self._named_files.read(at, tidy_path(written), read)
 
-    def _from_contract(self, at: KeyPath, text: str, kind: str) -> _Source | None:
+    def _from_contract(self, at: KeyPath, text: str, reading: Reading) -> _Source | None:
         file = PromptFile(self._document.file, text, sha256(text), self._document.line(at), is_inline=True)
-        return self._named_files.read(at, "", lambda _: _Source(file, read_templates(file, "user", kind)))
+        return self._named_files.read(at, "", lambda _: self._parsed(file, "user", reading))
+
+    def _parsed(self, file: PromptFile, role: str, reading: Reading) -> _Source:
+        return _Source(file, parse_prompt_file(file, role, reading, self._folder.read))

@@ -20,6 +20,11 @@ def slot_vars(prompt: Prompt) -> set[str]:
     return names
 
 
+def var_names(prompt: Prompt) -> set[str]:
+    """Every var that the prompt can use."""
+    return slot_vars(prompt).union(*[template.names for template in prompt.text_templates])
+
+
 def var_mistakes(prompt: Prompt, values: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """Each missing or unused var, and what to say about it."""
     slots, templates = slot_vars(prompt), prompt.text_templates

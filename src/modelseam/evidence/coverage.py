@@ -1,7 +1,9 @@
 """Finds edits in the branches of a template that no case reaches, and for which no reply can be evidence."""
 
+from contextlib import suppress
+
 from modelseam.contract.model import Prompt
-from modelseam.contract.prompt_files import read_templates
+from modelseam.contract.prompt_files import INCLUDE, parse_prompt_file
 from modelseam.errors import ConfigError
 from modelseam.evidence.golden import Golden, pins_of
 from modelseam.findings import Finding
@@ -26,15 +28,20 @@ def uncovered_edits(prompt: Prompt, golden: Golden) -> list[Finding]:
 
 
 def _pinned_branches(prompt: Prompt, golden: Golden) -> set[str]:
+    """The branches of the prompt as the golden has it, with the files that it included then."""
+
+    def read_pinned(path: str) -> str:
+        if INCLUDE + path not in golden.pins:
+            raise FileNotFoundError(path)
+        return golden.pins[INCLUDE + path].text
+
     forms: set[str] = set()
-    for part, file in prompt.files.items():
-        if part not in golden.pins:
+    for part, role in (("system", "system"), ("prompt", "user")):
+        if part not in golden.pins or part not in prompt.files:
             continue
-        role = "system" if part == "system" else "user"
-        try:
-            templates = read_templates(file._replace(text=golden.pins[part].text), role, prompt.template_kind)
-        except ConfigError:  # the old text was of another kind, so every branch is new
-            continue
-        for template in prompt._replace(templates=tuple(templates)).text_templates:
-            forms |= template.branches
+        file = prompt.files[part]._replace(text=golden.pins[part].text)
+        # If the old text was of another kind, or has since moved, every branch is new.
+        with suppress(ConfigError):
+            for template in parse_prompt_file(file, role, prompt.reading, read_pinned).text_templates:
+                forms |= template.branches
     return forms

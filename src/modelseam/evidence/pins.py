@@ -6,6 +6,7 @@ from typing import NamedTuple
 from modelseam.contract.calls import Call, request_sha
 from modelseam.contract.model import Contract, Prompt
 from modelseam.contract.project import Project
+from modelseam.contract.prompt_files import INCLUDE
 from modelseam.diffs import compare
 from modelseam.evidence.coverage import uncovered_edits
 from modelseam.evidence.golden import Golden, GoldenFile, GoldenReply, Goldens, Pinned, ReplyKey, reply_key
@@ -84,7 +85,9 @@ def _changed_files(prompt: Prompt, golden: Golden) -> Iterator[Finding]:
         if file and pin and file.sha256 == pin.sha256:
             continue
         change = compare(pin.text if pin else "", file.text if file else "")
-        if not (file and pin):
+        if not (file and pin) and part.startswith(INCLUDE):
+            what = f"{'now' if file else 'no longer'} includes {part.removeprefix(INCLUDE)}"
+        elif not (file and pin):
             what = f"{'gained' if file else 'lost'} its {part} file"
         elif pin.text == file.text:
             what = f"has the hash {file.sha256[:12]}, but its golden pins {pin.sha256[:12]}"
@@ -92,6 +95,6 @@ def _changed_files(prompt: Prompt, golden: Golden) -> Iterator[Finding]:
             what = "changed in white space only" if change.only_white_space else "changed"
             what += f" (sha256 {pin.sha256[:12]} is now {file.sha256[:12]})"
         source = file or prompt.files["prompt"]
-        line = source.first_line + change.line - 1
+        line = source.first_line + (change.line - 1 if file else 0)
         message = f'prompt "{prompt.name}" {what}'
         yield Finding(Signal.PIN_CHANGED, message, file=source.path, line=line, diff=change.diff or None)

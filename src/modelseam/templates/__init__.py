@@ -7,10 +7,16 @@ _NO_OPTIONS = TemplateOptions()
 
 
 def compile_template(
-    text: str, kind: str, file: str | None = None, first_line: int = 1, options: TemplateOptions = _NO_OPTIONS
+    text: str,
+    kind: str,
+    file: str | None = None,
+    first_line: int = 1,
+    options: TemplateOptions = _NO_OPTIONS,
+    *,
+    keeps_lines: bool = True,
 ) -> Template:
     """`kind` is a prompt's `template`: jinja, format, dollar, replace or none."""
-    source = Source(text, file, first_line)
+    source = Source(text, file, first_line, keeps_lines)
     if kind == "format":
         return placeholders.from_format(source)
     if kind == "dollar":

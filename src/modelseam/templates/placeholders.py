@@ -9,6 +9,7 @@ from modelseam.bounds import PROMPT_CHARS
 from modelseam.templates.printing import NotPrintable, check_printable, check_repr
 from modelseam.templates.template import Branch, Gap, Shape, Source
 
+MARKDOWN_ANCHOR = re.compile(r"\{#[\w:-]+( [^{}#\n]*)?\}")  # as in `## Rules {#rules}`
 _JINJA_NAME = re.compile(r"\{\{ *([A-Za-z_][A-Za-z0-9_]*) *\}\}")
 _JINJA_SYNTAX = re.compile(r"\{(?:[{%#]|\Z)|\r")
 _JINJA_WORDS = frozenset({"true", "false", "none", "True", "False", "None", "not", "self"})

@@ -34,9 +34,10 @@ class Source(NamedTuple):
     text: str
     file: str | None = None
     first_line: int = 1
+    keeps_lines: bool = True  # false for a text that its file has in quotes, or folded
 
     def line_in_file(self, line: int | None) -> int:
-        return self.first_line + (line or 1) - 1
+        return self.first_line + line - 1 if line and self.keeps_lines else self.first_line
 
     def error(self, message: str, line: int | None = None) -> ConfigError:
         """`line` is counted from the start of the text."""

@@ -9,6 +9,7 @@ from jinja2 import nodes
 from modelseam.bounds import TEMPLATE_TAGS
 from modelseam.errors import ConfigError
 from modelseam.templates.jinja.sandbox import Sandbox
+from modelseam.templates.placeholders import MARKDOWN_ANCHOR
 from modelseam.templates.template import Source, TemplateOptions
 
 LoadsFile = nodes.Include | nodes.Import | nodes.FromImport | nodes.Extends
@@ -25,11 +26,21 @@ class Parsed(NamedTuple):
 
 def parse(sandbox: Sandbox, source: Source) -> Parsed:
     try:
+        if MARKDOWN_ANCHOR.search(source.text):
+            _refuse_anchors(sandbox, source)
         return Parsed(source, sandbox.parse(source.text))
     except jinja2.TemplateSyntaxError as error:
         raise syntax_error(source, error) from None
     except (RecursionError, MemoryError, ValueError):
         raise source.error(TOO_DEEP) from None
+
+
+def _refuse_anchors(sandbox: Sandbox, source: Source) -> None:
+    """To Jinja an anchor opens a comment, which would swallow all the text as far as the next `#}`."""
+    for line, kind, text in sandbox.lex(source.text):
+        if kind == "comment" and (anchor := MARKDOWN_ANCHOR.match("{#" + text)):
+            advice = "set `template: replace`, or if a comment is meant, put a space after `{#`"
+            raise source.error(f"Jinja reads {anchor[0]} as the start of a comment; {advice}", line)
 
 
 def syntax_error(source: Source, error: jinja2.TemplateSyntaxError) -> ConfigError:
