@@ -83,7 +83,7 @@ class Bench:
         command = [peers.NODE, program or peers.promptfoo_in(), "eval", "-c", "promptfooconfig.json", *flags]
         quiet = self.env(PROMPTFOO_DISABLE_TELEMETRY="1", PROMPTFOO_DISABLE_UPDATE="1", **env)
         done = run(command, project.folder, quiet, offline=True)
-        passed = f" {project.workload.calls:,} passed"
+        passed = f" {project.workload.requests:,} passed"
         expect(passed in done.output, f"promptfoo did not say{passed}:\n{done.output[-1500:]}")
         return done
 

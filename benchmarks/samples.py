@@ -2,10 +2,12 @@
 
 import json
 import re
+import struct
+import zlib
 from random import Random
 from typing import Any
 
-TAG = re.compile(r"\(ref (shared|schema|items|words|bytes) (\d+)\)")
+TAG = re.compile(r"\(ref (shared|schema|items|words|bytes|steps) (\d+)\)")
 WORDS = (  # noqa: SIM905
     "account address after answer before billing café cancel charge customer delivery error every invoice late "
     "message naïve number order parcel policy price reason refund reply request return should status summary the "
@@ -18,6 +20,7 @@ def closed(properties: dict[str, Any]) -> dict[str, Any]:
 
 
 SHARED_SCHEMA = closed({"answer": {"type": "string"}, "confidence": {"type": "number", "minimum": 0, "maximum": 1}})
+LOOKUP_SCHEMA = closed({"order": {"type": "integer"}})
 ITEMS_SCHEMA = closed(
     {"items": {"type": "array", "items": closed({"id": {"type": "integer"}, "note": {"type": "string"}})}}
 )
@@ -30,6 +33,18 @@ def words(random: Random, count: int) -> str:
 def prose(random: Random, size: int) -> str:
     """About `size` bytes, in lines."""
     return "".join(f"{words(random, 14).capitalize()}.\n" for _ in range(max(1, size // 100)))
+
+
+def png(random: Random, size: int) -> bytes:
+    """A grey image of about `size` bytes. Noise does not compress, as a photograph hardly does."""
+
+    def chunk(kind: bytes, data: bytes) -> bytes:
+        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+    side = int(size**0.5)
+    rows = b"".join(b"\0" + random.randbytes(side) for _ in range(side))
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", side, side, 8, 0, 0, 0, 0))
+    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(rows, 0)) + chunk(b"IEND", b"")
 
 
 def distinct(seed: int) -> tuple[dict[str, Any], Any]:

@@ -106,11 +106,22 @@ def response(api: str, kind: str, number: int, stream: bool, tool: str | None) -
     if not stream:
         return sized("200 OK", whole(api, "".join(pieces), tool))
     frames = [framed(api, event).encode() for event in events(api, pieces)]
-    frames += [b"data: [DONE]\n\n"] * (api == "openai-chat")
+    if api == "openai-chat":
+        frames.append(b"data: [DONE]\n\n")
     media = b"application/x-ndjson" if api == "ollama" else b"text/event-stream"
     # One HTTP chunk for each event, as providers send them. The empty one ends the body.
     chunks = b"".join(b"%x\r\n%b\r\n" % (len(frame), frame) for frame in [*frames, b""])
     return b"HTTP/1.1 200 OK\r\nContent-Type: %b\r\nTransfer-Encoding: chunked\r\n\r\n%b" % (media, chunks)
+
+
+def step_of_loop(body: Json, steps: int) -> bytes:
+    """For chat completions: calls `lookup` until it has had this many results, and then answers."""
+    results = sum(message["role"] == "tool" for message in body["messages"])
+    if results >= steps:
+        return response("openai-chat", "shared", steps, False, None)
+    reply = whole("openai-chat", json.dumps({"order": results}), "lookup")
+    reply["choices"][0]["message"]["tool_calls"][0]["id"] = f"call_{results}"
+    return sized("200 OK", reply)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -126,7 +137,10 @@ class Handler(BaseHTTPRequestHandler):
             body = json.loads(text)
             stream = bool(body.get("stream")) or ":stream" in self.path
             tool = body["tools"][0]["function"]["name"] if "tools" in body else None
-            reply = response(api, tag[1], int(tag[2]), stream, tool)
+            if tag[1] == "steps":
+                reply = step_of_loop(body, int(tag[2]))
+            else:
+                reply = response(api, tag[1], int(tag[2]), stream, tool)
         else:
             reply = sized("400 Bad Request", {"error": {"type": "invalid_request_error", "message": "no input"}})
         if wait:

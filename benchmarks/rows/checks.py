@@ -6,20 +6,22 @@ from functools import partial
 from bench import LINEAR, Bench, Line, Project
 from workloads import BASE_PATHS
 
-TIMES_LESS_CPU = 8
+TIMES_LESS_CPU = 10
+TIMES_LESS_CPU_WITH_LOGIC = 8
 
 
 def _beside_promptfoo(bench: Bench, project: Project, what: str, slow: bool) -> tuple[Line, Line]:
     ours, theirs = bench.medians(lambda: bench.accepted(project, "check"), lambda: bench.promptfoo(project), slow=slow)
+    times = TIMES_LESS_CPU_WITH_LOGIC if "{%" in project.workload.prompts[0].text else TIMES_LESS_CPU
     return (
-        Line(f"`check`, {what}: CPU", ours.cpu, "s", "promptfoo", theirs.cpu, at_least=TIMES_LESS_CPU),
+        Line(f"`check`, {what}: CPU", ours.cpu, "s", "promptfoo", theirs.cpu, at_least=times),
         Line(f"`check`, {what}: memory", ours.mib, "MiB", "promptfoo", theirs.mib, at_least=5),
     )
 
 
 def check(bench: Bench) -> Iterator[Line]:
     for count in (1, bench.sized(100), largest := bench.sized(1000)):
-        what = f"{count:,} prompt{'s' * (count > 1)}"
+        what = f"{count:,} prompts" if count > 1 else "1 prompt"
         cpu, memory = _beside_promptfoo(bench, bench.recorded("plain", count), what, slow=count > 1)
         yield cpu
         if count == largest:
@@ -30,6 +32,10 @@ def shapes(bench: Bench) -> Iterator[Line]:
     for name, what in {
         "schemas": "distinct schemas",
         "jinja": "Jinja prompts with logic",
+        "includes": "Jinja prompts with logic and includes",
+        "messages": "message files",
+        "2-steps": "tool loops of 2 calls and an answer",
+        "100kb-images": "prompts with an image of 100 KB",
         "50kb-prompts": "prompts of 50 KB",
         "cases": "cases of one prompt",
     }.items():
@@ -62,6 +68,10 @@ def tenfold(bench: Bench) -> Iterator[Line]:
     for kind, size in {"prompts": 50, "replies": 20}.items():
         small, large = bench.recorded(f"{size}kb-{kind}"), bench.recorded(f"{10 * size}kb-{kind}")
         yield from _tenfold(bench, small, large, f"{large.workload.calls} {kind} of {10 * size} KB", f"{size} KB")
+    small, large = bench.recorded("100kb-images"), bench.recorded("1mb-images")
+    yield from _tenfold(bench, small, large, f"{large.workload.calls} images of 1 MB", "100 KB")
+    small, large = bench.recorded("2-steps"), bench.recorded("20-steps")
+    yield from _tenfold(bench, small, large, f"{large.workload.calls} tool loops of 20 calls", "2 calls")
     count = bench.sized(100)
     small, large = bench.recorded("mixed", count), bench.recorded("mixed", 10 * count)
     yield from _tenfold(bench, small, large, f"a mixed contract of {10 * count:,} prompts", f"{count:,} prompts")
