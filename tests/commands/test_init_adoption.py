@@ -88,9 +88,20 @@ def test_it_looks_wherever_git_does_and_says_what_it_left_out(adopt, repo, serve
             "prompts/c.md": "{{#if a}}Hi{{/if}}",
             "prompts/d.md": "---\ntools: [a]\n---\nHi",
             "prompts/e.j2": "{% include name %}",
+            "prompts/f.j2": "{% include 'g.j2' %}{{ a.strip() | indent(2) }}{{ order.total() }}",
+            "prompts/g.j2": "A part",
         }
     ).out
-    for words in ("Prompty", "Dotprompt", "Handlebars", "`tools`", "tests/prompts", "init -- COMMAND", "e.j2"):
+    for words in (
+        "Prompty",
+        "Dotprompt",
+        "Handlebars",
+        "`tools`",
+        "tests/prompts",
+        "init -- COMMAND",
+        "e.j2",
+        "total()",
+    ):
         assert words in said
     assert recorded(repo, server) == [[("user", "Sort")], [("user", "Hi")]]
 

@@ -24,7 +24,7 @@ from modelseam.files.ignoring import ignored_by_git
 from modelseam.files.yaml_writer import write_yaml
 
 _EXAMPLE_MODEL = "meta-llama/llama-3.3-70b-instruct:free"
-_MANY_STUBS = 40
+_MANY_STUBS = 100
 
 
 class Draft(NamedTuple):
@@ -48,8 +48,11 @@ def draft_contract(
     # No token is shorter than a character, so this leaves the usual room beside the longest prompt.
     longest = max(sum(len(part.file.text) for part in entry.parts) for entry in entries)
     text = contract_head(endpoints, USUAL_TOKENS + longest // 10_000 * 10_000)
-    if ignored := _ignored(scaffold, adopted):
-        text += write_yaml({"ignore": ignored})
+    unused = _unused_files(scaffold, entries)
+    if unused:
+        text += write_yaml({"ignore": [_as_glob(path) for path in unused]})
+    beside = dict.fromkeys(unused, "it was not looked at; to adopt it, name it with --prompts")
+    adopted = adopted._replace(left_out=beside | adopted.left_out)
     text += write_yaml({"prompts": prompts})
     to_do = [*endpoint_step(scaffold, options), *_steps(scaffold, entries, prompts, jinja_options)]
     return Draft(text, list(findings(found, adopted)), to_do)
@@ -94,13 +97,16 @@ def _as_the_host_calls_it(model: str, url: str) -> str:
     return name if name and publisher.lower() in host.replace("googleapis", "google").split(".") else model
 
 
-def _ignored(scaffold: Scaffold, adopted: Adopted) -> list[str]:
-    """Globs for the files that `check` would otherwise call unlisted."""
-    pinned = {path for entry in adopted.entries for path in pinned_paths(entry)}
-    unused = {*adopted.left_out, *filter(may_be_a_prompt, prompt_like_files(scaffold.folder, pinned))} - pinned
-    paths = sorted(unused - ignored_by_git(scaffold.folder, unused))
+def _unused_files(scaffold: Scaffold, entries: Sequence[Entry]) -> list[str]:
+    """The files that `check` would call unlisted."""
+    pinned = {path for entry in entries for path in pinned_paths(entry)}
+    unused = set(filter(may_be_a_prompt, prompt_like_files(scaffold.folder, pinned))) - pinned
+    return sorted(unused - ignored_by_git(scaffold.folder, unused))
+
+
+def _as_glob(path: str) -> str:
     # Without the slash, a name at the top would match at any depth.
-    return [re.sub(r"[\[*?]", r"[\g<0>]", path if "/" in path else f"/{path}") for path in paths]
+    return re.sub(r"[\[*?]", r"[\g<0>]", path if "/" in path else f"/{path}")
 
 
 def _steps(

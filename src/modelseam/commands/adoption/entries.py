@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from modelseam.commands.adoption.finding import Found
 from modelseam.commands.adoption.guessing import (
+    function_of_program,
     likely_kinds,
     reads_like_a_system_prompt,
     role_in_name,
@@ -55,16 +56,22 @@ def adopt(folder: Folder, found: Found) -> Adopted:
             candidates[path] = read_candidate(folder, path)
         except Unsuitable as reason:
             left_out[path] = str(reason)
-    # A file that a prompt includes is pinned as a part of that prompt.
     included = {path for each in candidates.values() for path in each.parsed.included if path != each.file.path}
-    for path in included:
-        candidates.pop(path, None)
-        left_out.pop(path, None)
-    for path in list(candidates):
+    for path, candidate in list(candidates.items()):
         if _PARTIALS.search(path.removeprefix(found.candidates[path])):
-            left_out[candidates.pop(path).file.path] = "it looks like a part of other prompts, and none includes it"
+            left_out[path] = "it looks like a part of other prompts, and none includes it"
+        elif candidate.reading.kind == "jinja" and (name := function_of_program(_whole_text(candidate))):
+            left_out[path] = f"it calls {name}(), which only its own program has"
+    left_out |= dict.fromkeys(sorted(included), "it is a part of a prompt that is not pinned")
+    candidates = {path: each for path, each in candidates.items() if path not in left_out}
+    for path in {path for each in candidates.values() for path in each.parsed.included} & included:
+        del left_out[path]  # it is pinned with the prompt that includes it
     names = {path: _stem(path, found.candidates[path]) for path in candidates}
     return Adopted(_named_apart(list(_entries(folder, candidates, names))), left_out)
+
+
+def _whole_text(candidate: Candidate) -> str:
+    return "\n".join([candidate.body, *candidate.parsed.included.values()])
 
 
 def pinned_paths(entry: Entry) -> list[str]:
@@ -184,9 +191,8 @@ def _vars_of(parts: Sequence[Candidate]) -> dict[str, Any]:
     for part in parts:
         kind = part.reading.kind
         for template in part.parsed.text_templates:
-            text = "\n".join([part.body, *(file.text for file in template.files)])
             needed = template.names if kind == "replace" else template.required
-            values |= {name: stub_for(name, kind, text) for name in sorted(needed)}
+            values |= {name: stub_for(name, kind, _whole_text(part)) for name in sorted(needed)}
         values |= {each.var: [] for each in part.parsed.templates if isinstance(each, HistorySlot)}
     return values
 

@@ -35,9 +35,13 @@ _FOREIGN_SIGNS = {
     "text that marks its own roles": r"(?im)^(?:# )?system:[ \t]*$[\s\S]*?^(?:# )?user:[ \t]*$",
     "text in a chat markup": r"\A\s*(?:<\|im_start\|>|<\|begin_of_text\|>|<message role=)",
 }
-_SYSTEM_WORDS = ("system", "sys", "systemprompt", "instructions", "persona")
+_SYSTEM_WORDS = ("system", "sys", "systemprompt")
 _USER_WORDS = ("user", "human", "userprompt")
 _SPEAKS_TO_THE_MODEL = re.compile(r"\s*(?:#.*\n\s*)?(?:You are|You're|Act as|Your role)\b")
+_CALLABLE_IN_JINJA = (
+    *("range", "dict", "namespace", "cycler", "joiner", "super", "caller", "loop", "cycle", "changed", "next", "reset"),
+    *("if", "elif", "else", "and", "or", "not", "in", "call"),  # words that may stand just before a bracket
+)
 _MOST_LEVELS = 5
 
 
@@ -76,9 +80,11 @@ def words_of(name: str) -> list[str]:
 
 
 def role_in_name(name: str) -> str | None:
-    """`system` or `user`, if the name starts or ends with such a word. `user_summary` alone proves nothing."""
+    """`system` or `user`, if the name starts or ends with such a word."""
     for part in reversed(name.split("/")):
         words = [word for word in words_of(part) if word not in ("prompt", "prompts", "message", "template")]
+        if words in (["instructions"], ["persona"]):
+            return "system"
         for word in words[-1:] + words[:1]:
             if word in _SYSTEM_WORDS:
                 return "system"
@@ -101,7 +107,24 @@ def stub_for(name: str, kind: str, text: str) -> Any:
     """A stand-in for a var, which shows the fields and lists that the template expects."""
     if kind != "jinja":
         return STUB
-    return _jinja_stub(name, " | ".join(re.findall(r"\{[{%](.*?)[%}]\}", text, re.S)), 0)
+    return _jinja_stub(name, _tags_of(text), 0)
+
+
+def function_of_program(text: str) -> str | None:
+    """A function or method that a Jinja template calls, and that no value written in a contract could have."""
+    tags = _tags_of(text)
+    own = {*re.findall(r"\b(?:macro|as)\s+(\w+)", tags), *_CALLABLE_IN_JINJA}
+    for before, name in re.findall(r"(\|\s*|\bis\s+(?:not\s+)?|\bfilter\s+)?\b([A-Za-z_]\w*)\(", tags):
+        if not before and name not in own and not any(hasattr(kind, name) for kind in (str, list, dict, int, float)):
+            return str(name)
+    return None
+
+
+def _tags_of(text: str) -> str:
+    """The insides of a Jinja template's tags, with every quoted text emptied."""
+    outside = re.sub(r"\{%-?\s*raw\b.*?endraw\s*-?%\}|\{#.*?#\}", "", text, flags=re.S)
+    tags = re.findall(r"\{[{%](.*?)[%}]\}", outside, re.S)
+    return " ; ".join(re.sub(r""""[^"]*"|'[^']*'""", "''", tag) for tag in tags)
 
 
 def _jinja_stub(path: str, tags: str, depth: int) -> Any:

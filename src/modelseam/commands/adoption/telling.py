@@ -51,11 +51,12 @@ def _left_out(found: Found, left_out: Mapping[str, str]) -> Iterator[str]:
     """One line for each reason."""
     by_reason: dict[str, list[str]] = {}
     for path, reason in left_out.items():
-        by_reason.setdefault(reason, []).append(path)
+        if posixpath.basename(path) != "__init__.py":
+            by_reason.setdefault(reason, []).append(path)
     for reason, paths in list(by_reason.items())[:_MOST_LISTED]:
         yield f"{some_of(paths, 3)}: {reason}"
     if len(by_reason) > _MOST_LISTED:
-        yield "and more, which are under `ignore` in the contract"
+        yield f"and others, for {len(by_reason) - _MOST_LISTED:,} more reasons"
     if found.passed_over:
         folders = list(dict.fromkeys(posixpath.dirname(path) for path in found.passed_over))
         yield f"{some_of(folders, 3)}: it is among tests or docs; to adopt it, name it with --prompts"
