@@ -41,6 +41,10 @@ class Redactor:
                 text = re.sub(rf"(?:(?<!\w)|(?<=\\[nrt])){re.escape(form)}(?!\w)", MASK, text)
         return text
 
+    def data(self, data: bytes) -> bytes:
+        # Latin-1 gives each byte a character, so a secret is found whatever lies around it.
+        return self.text(data.decode("latin-1")).encode("latin-1") if self.secrets else data
+
     def finds_pieces(self, events: str) -> bool:
         """Whether a secret appears once the strings of each JSON key are joined, as a stream's deltas are."""
         joined: dict[str, list[str]] = {}

@@ -22,6 +22,7 @@ from modelseam.contract.model import Endpoint
 from modelseam.contract.project import Project
 from modelseam.errors import ConfigError, Mistake
 from modelseam.findings import Finding, Reply
+from modelseam.judge.recorded import as_recorded
 from modelseam.judge.reply import judge
 from modelseam.signals import Signal
 
@@ -85,11 +86,18 @@ class Client:
         on_bytes: Callable[[int], object] | None = None,
     ) -> Reply:
         target, body = outgoing(call, target, malformed=malformed)
-        limits = call.prompt.limits
-        return self._transport.post(target, body, limits, headers=target.headers, cancel=cancel, on_bytes=on_bytes)
+        return self._transport.post(
+            target,
+            body or None,
+            call.prompt.limits,
+            headers=target.headers,
+            method=_method(call),
+            cancel=cancel,
+            on_bytes=on_bytes,
+        )
 
     def judge(self, call: Call, reply: Reply, target: Target, *, budgeted: bool = False) -> Attempt:
-        judged = judge(call.request, reply, call.expectations, budgeted=budgeted)
+        judged = as_recorded(call, reply, judge(call.request, reply, call.expectations, budgeted=budgeted))
         if target.is_mock and self._warns_of_mock and judged.valid:
             canned = Finding(Signal.MOCK_ANSWERED, f"{MOCK_URL} is set, so the mock answered, and no model was asked")
             judged = judged._replace(findings=(*judged.findings, canned))
@@ -108,7 +116,11 @@ def outgoing(call: Call, target: Target, *, malformed: bool = False) -> tuple[Ta
         hint = f"{quote(call.prompt.name)} {quote(call.case.name) if call.case else ''}"
         target = target._replace(headers=target.headers | {PROMPT_HEADER: hint.rstrip()})
     body = request_body(call, malformed=malformed)
-    return target.signed("POST", body), body
+    return target.signed(_method(call), body), body
+
+
+def _method(call: Call) -> str:
+    return call.recorded.method if call.recorded else "POST"
 
 
 def mock_url_from_environment() -> str | None:

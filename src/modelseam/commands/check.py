@@ -13,8 +13,12 @@ from modelseam.contract.model import Contract, Limits, Prompt
 from modelseam.contract.policy import decide
 from modelseam.contract.project import Project
 from modelseam.contract.selection import Selection, at, located
+from modelseam.errors import some_of
 from modelseam.evidence.golden import Pinned
 from modelseam.evidence.pins import check_pins
+from modelseam.evidence.recordings.calls import kind_sha
+from modelseam.evidence.recordings.collection import by_recording
+from modelseam.evidence.recordings.model import Exchange
 from modelseam.evidence.strays import stray_files
 from modelseam.findings import Finding
 from modelseam.probing.samples import sample_of
@@ -28,27 +32,68 @@ from modelseam.signals import Signal
 @project_command("check", live=False, takes_program=True)
 def command(project: Project, selection: Selection, program: list[str]) -> Report:
     """Enforce the pins and replay the goldens, offline. With a command, also run that under the mock."""
-    session = MockSession(project, selection)
+    session = MockSession(project, selection, program=program)
     checked = check(session, selection)
     if not program:
-        return checked
+        return checked._replace(findings=[*checked.findings, *_all_unplayed(session)])
     if checked.exit_status:
         return checked._replace(notes=["the check failed, so the command was not run"])
     from modelseam.commands.mock import run_under_mock  # a check with no command must start fast
 
     ran = run_under_mock(session, program)
-    findings = list(dict.fromkeys([*checked.findings, *ran.findings]))
-    return checked._replace(findings=findings, notes=ran.notes, command_status=ran.command_status)
+    exchanges = session.recordings.exchanges
+    unplayed = decide(
+        session.unplayed_findings([each for each in exchanges if each not in session.replayed]), project.policy
+    )
+    if any(finding.signal is Signal.MOCK_UNUSED for finding in ran.findings):
+        unplayed = ()
+    return checked._replace(
+        results=[*checked.results, *_recorded_samples([each for each in exchanges if each in session.replayed])],
+        findings=list(dict.fromkeys([*checked.findings, *ran.findings, *unplayed])),
+        notes=ran.notes,
+        command_status=ran.command_status,
+    )
 
 
 def check(session: MockSession, selection: Selection) -> Report:
+    """All that needs no program."""
     project = session.project
     findings, current = check_pins(project, session.calls, session.goldens)
     if not selection.prompt_names:
         findings += stray_files(project)
     results = _replayed(project, current) if current else []
     findings += _weaknesses(project.contract, list(session.calls), results)
+    findings += session.recording_faults(session.recordings.exchanges)
     return Report("check", results, decide(findings, project.policy))
+
+
+def _all_unplayed(session: MockSession) -> tuple[Finding, ...]:
+    recordings = session.recordings
+    if not recordings.chosen:
+        return ()
+    names = some_of([recording.name for recording in recordings.chosen])
+    message = f"with no command, nothing shows that the program still sends the recorded requests of {names}"
+    fix = f"{session.project.files.command('check')} -- COMMAND"
+    finding = Finding(Signal.RECORDING_UNPLAYED, message, file=recordings.chosen[0].path, line=1, fix=fix)
+    return decide([finding], session.project.policy)
+
+
+def _recorded_samples(exchanges: Sequence[Exchange]) -> list[Sample]:
+    """Each was judged when it was recorded, and its sha256 shows that it has not changed."""
+    shas = {recording: kind_sha(recording.shared) for recording in by_recording(exchanges)}
+    return [
+        Sample(
+            prompt=exchange.recording.name,
+            case=exchange.name,
+            endpoint=exchange.request.endpoint,
+            status="accepted",
+            prompt_sha=shas[exchange.recording],
+            model_id=exchange.request.model or f"endpoint:{exchange.request.endpoint}",
+            attempt=1,
+            evidence="recorded",
+        )
+        for exchange in exchanges
+    ]
 
 
 def untimed(call: Call) -> Call:

@@ -10,17 +10,23 @@ from modelseam.contract.selection import Selection
 from modelseam.errors import ConfigError, Mistake
 from modelseam.evidence.golden_format import read_goldens
 from modelseam.evidence.known import with_known_answers
+from modelseam.evidence.recordings.collection import Recordings
 
 
 def with_ping(contract: Contract) -> Contract:
-    """A contract with no prompts is probed with the built-in one."""
-    if contract.prompts:
+    """A contract with no prompts and no recordings is probed with the built-in prompt."""
+    if contract.prompts or contract.recordings.names:
         return contract
     return contract._replace(prompts={"ping": built_in_prompt("ping", tuple(contract.endpoints), contract.limits)})
 
 
 def planned_calls(project: Project, selection: Selection) -> list[Call]:
-    """Each case on each endpoint and fallback, held to what the goldens show of that endpoint."""
+    """Each case on each endpoint and fallback, held to what the goldens show of it; and a few recorded requests."""
+    recordings = Recordings(project, selection)
+    recordings.demand_known_overrides()
+    # The folder may hold only another tool's files.
+    rules = project.contract.recordings._replace(names=tuple(each.name for each in recordings.all))
+    project = project._replace(contract=project.contract._replace(recordings=rules))
     goldens = read_goldens(project.files.folder, project.contract.prompts.values())
     contract = with_ping(with_known_answers(project.contract, goldens))
     calls = []
@@ -31,9 +37,14 @@ def planned_calls(project: Project, selection: Selection) -> list[Call]:
             for endpoint in chosen:
                 with suppress(ConfigError):  # the library passes over a fallback that cannot carry a request, too
                     calls.append(address(prompt, endpoint, case.messages, case))
-    if not calls:
-        raise selection.nothing_to_do(contract)
     for endpoint in (call.endpoint for call in calls if call.request.model is None and call.endpoint.api != "custom"):
         message = f'endpoint "{endpoint.name}" has no "model"; add the name of the model to call'
         raise ConfigError(Mistake(message, *contract.locate(("endpoints", endpoint.name))))
+    # An endpoint's last call is the one that tries its error contract, which an embedding cannot.
+    calls = recordings.probe_calls(per_recording=2) + calls
+    if not calls and recordings.chosen:
+        why = "each leans on what the server keeps, is no call of a known API, or was edited by hand"
+        raise ConfigError(Mistake(f"no recorded request can be sent again: {why}", recordings.chosen[0].path))
+    if not calls:
+        raise selection.nothing_to_do(contract)
     return calls

@@ -1,7 +1,8 @@
-"""Answers each request: which API, which prompt, which fault."""
+"""Answers each request: from a golden, from a recording, or with a fault."""
 
 import itertools
 import json
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple, Self
 from urllib.parse import unquote
@@ -10,51 +11,88 @@ from modelseam.apis import api_at, mock_for, wire_for
 from modelseam.apis.mock import MockApi
 from modelseam.apis.wire import Wire
 from modelseam.calling.transport.targets import PROMPT_HEADER
+from modelseam.contract.calls import Call
 from modelseam.contract.model import Contract, Endpoint
 from modelseam.errors import ConfigError
 from modelseam.evidence.golden import Pinned
-from modelseam.findings import Fault, Finding
+from modelseam.evidence.recordings.calls import MALFORMED
+from modelseam.evidence.recordings.collection import Recordings
+from modelseam.evidence.recordings.model import Exchange
+from modelseam.findings import Finding
 from modelseam.messages import ModelRequest, ToolCall
+from modelseam.serving.addresses import Addresses, Located
 from modelseam.serving.faults import MockFault, read_script
 from modelseam.serving.good_reply import DoesNotApply, GoodReply
 from modelseam.serving.matching import Hint, Match, Matcher
+from modelseam.serving.model_lists import model_list
+from modelseam.serving.replay import Replay
 from modelseam.serving.replies import golden_response, refuse
+from modelseam.serving.sent import Sent
 from modelseam.serving.server import Incoming, Outgoing, Server
 from modelseam.signals import Signal
 
 FAULT_HEADER = "x-modelseam-fault"
 _MOST_FINDINGS = 100
-_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, StopIteration, ConfigError, Fault)
+
+Forward = Callable[[Incoming, Sent], tuple[Call, Outgoing]]  # sends a request on to its endpoint
 
 
 class Served(NamedTuple):
     """One request that the mock understood. `fault` is the one that it really showed."""
 
-    request: ModelRequest
+    # A recorded request is decoded only when someone asks for it.
+    source: ModelRequest | Recordings
     api: str
-    endpoint: Endpoint | None = None  # if the path named one
+    endpoint: Endpoint | None = None  # if the address named one
     match: Match | None = None
+    exchange: Exchange | None = None
+    forwarded_for: str | None = None  # the recording that it was sent on to be saved in
     fault: str | None = None
 
     @property
+    def request(self) -> ModelRequest:
+        if isinstance(self.source, ModelRequest):
+            return self.source
+        assert self.exchange
+        return self.source.call(self.exchange).request
+
+    @property
     def prompt(self) -> str | None:
-        return self.match.pinned.call.prompt.name if self.match else None
+        """The declared prompt or the recording."""
+        if self.exchange:
+            return self.exchange.recording.name
+        return self.match.pinned.call.prompt.name if self.match else self.forwarded_for
 
     @property
     def case(self) -> str | None:
+        if self.exchange:
+            return self.exchange.name
         return self.match.pinned.call.case_name if self.match else None
 
 
 class Mock:
-    def __init__(self, contract: Contract, pinned: Iterable[Pinned], port: int = 0) -> None:
+    def __init__(
+        self,
+        contract: Contract,
+        pinned: Iterable[Pinned],
+        port: int = 0,
+        replay: Replay | None = None,
+        forward: Forward | None = None,
+        addresses: Addresses | None = None,
+    ) -> None:
+        """With `forward`, a request that has no answer of its own yet is not refused."""
         self.contract = contract
         self.calls: list[Served] = []
         self.findings: list[Finding] = []
+        self.nearest: dict[Finding, set[Exchange]] = {}  # the recorded exchanges that unmatched requests were like
         self.not_applied: str | None = None  # why the last fault could not be shown
         self.may_fail: Callable[[Served], bool] = lambda served: True  # any other request gets a good reply
         self.longest_stall: float | None = None
         self.outwaited = False  # a client sat out a whole silence
-        self._matcher = Matcher(pinned)
+        pinned = list(pinned)
+        self._matcher, self._has_prompts = Matcher(pinned), bool(pinned)
+        self._replay, self._forward = replay, forward
+        self._addresses = addresses or Addresses(contract, os.environ)
         self._script: Iterator[MockFault | None] = itertools.repeat(None)
         self._header_scripts: dict[str, Iterator[MockFault | None]] = {}
         self.server = Server(self._respond, port)
@@ -74,26 +112,91 @@ class Mock:
         self.close()
 
     def _respond(self, incoming: Incoming) -> Outgoing:
-        path = incoming.path.partition("?")[0]
-        named = unquote(path.split("/")[2]) if path.startswith("/endpoints/") else None
-        endpoint = self.contract.endpoints.get(named or "")
+        located = self._addresses.locate(incoming)
+        try:
+            return self._from_golden(incoming, located) or self._from_recording(incoming, located)
+        except ConfigError as error:  # a recording's media file has changed since it was read
+            return self._refuse(mock_for("custom"), Finding(Signal.MOCK_UNMATCHED, str(error)))
+
+    def _from_golden(self, incoming: Incoming, located: Located) -> Outgoing | None:
+        if not self._has_prompts or incoming.method != "POST":
+            return None
+        path, endpoint = incoming.path.partition("?")[0], located.endpoint
         wire, api = self._api_for(path, endpoint)
-        if incoming.method != "POST" or path == "/moved":
-            return refuse(api, "bad_request", "the mock answers only a POST to a model API")._replace(status=404)
         try:
             request = wire.read_request(json.loads(incoming.body), path)
-            match = self._matcher.find(request, wire, _hint(incoming.headers, named))
-        except _MALFORMED:
-            problem = f"a request to {path[:100]} was malformed, or is of no API that the mock speaks"
-            return self._refuse(api, Finding(Signal.MOCK_UNMATCHED, problem))
-
+            match = self._matcher.find(request, wire, _hint(incoming.headers, endpoint.name if endpoint else None))
+        except MALFORMED:
+            return None
+        if match is None or path == "/moved":
+            return None
         served = Served(request, wire.name, endpoint, match)
-        if match is None:
-            self.calls.append(served)
-            return self._refuse(api, self._unmatched(request, wire))
         reply, fault = self._reply(served, match, api, incoming.headers)
         self.calls.append(served._replace(fault=fault) if fault else served)
         return reply
+
+    def _from_recording(self, incoming: Incoming, located: Located) -> Outgoing:
+        replay, first = self._replay, None
+        for sent in replay.readings(incoming, located) if replay else ():
+            first = first or sent
+            # While recording, a repeat is sent on, so that it gets a reply of its own.
+            if replay and (exchange := replay.player.play(sent.request, repeat_last=not self._forward)):
+                return self._replayed(replay, exchange, sent, incoming.headers)
+        if first and self._forward and located.endpoint:
+            call, reply = self._forward(incoming, first)
+            self.calls.append(Served(call.request, call.endpoint.api, located.endpoint, forwarded_for=call.prompt.name))
+            return reply
+        return self._unanswered(incoming, located, first)
+
+    def _replayed(self, replay: Replay, exchange: Exchange, sent: Sent, headers: Mapping[str, str]) -> Outgoing:
+        api, endpoint = exchange.request.api, self.contract.endpoints[exchange.request.endpoint]
+        served = Served(replay.recordings, api, endpoint, exchange=exchange)
+        try:
+            fault = self._next_fault(headers) if self.may_fail(served) else None
+        except ConfigError as error:
+            return refuse(mock_for(api), "bad_request", str(error))
+        spoiled = None
+        if fault and (exchange.request.is_model_call or fault.signal.startswith(("transport.", "error."))):
+            spoiled = self.spoil(fault, replay.good_reply(exchange))
+        elif fault:
+            self.not_applied = "no model replies to this call"
+        if fault and spoiled:
+            replay.player.put_back(exchange, sent.request)
+            served = served._replace(fault=fault.name)
+        self.calls.append(served)
+        return spoiled or replay.outgoing(exchange)
+
+    def _unanswered(self, incoming: Incoming, located: Located, sent: Sent | None) -> Outgoing:
+        path = incoming.path.partition("?")[0]
+        wire, api = self._api_for(path, located.endpoint)
+        replay = self._replay if self._replay and (self._replay.recordings.chosen or self._forward) else None
+        if incoming.method != "POST" or path == "/moved":
+            if not replay and (models := model_list(self.contract, incoming)):
+                return models
+            # A program may well knock at the door to see whether the server is up.
+            if not replay or not sent or sent.request.path in ("", "/"):
+                return refuse(api, "bad_request", "the mock answers only a POST to a model API")._replace(status=404)
+
+        findings = []
+        try:
+            request = wire.read_request(json.loads(incoming.body), path)
+            self.calls.append(Served(request, wire.name, located.endpoint))
+            if self._has_prompts:
+                findings.append(self._unmatched(request, wire))
+        except MALFORMED:
+            pass  # it may still be like a recorded request, such as one for an embedding
+        if replay and sent and not self._forward:
+            miss = replay.misses.explain(sent.request)
+            # Of a declared prompt and a recording, the nearer is the one that needs the shorter diff.
+            if not findings or (miss.finding.diff and len(miss.finding.diff) < len(findings[0].diff or "")):
+                self.nearest.setdefault(miss.finding, set()).update([miss.nearest] if miss.nearest else [])
+                return self._refuse(api, miss.finding)
+        if replay and not located.endpoint and not findings:
+            address = f"{incoming.origin or ''}{path}"[:200]
+            problem = f"a request to {address} is for no endpoint of the contract; add its endpoint, then record"
+        else:
+            problem = f"a request to {path[:100]} was malformed, or is of no API that the mock speaks"
+        return self._refuse(api, findings[0] if findings else Finding(Signal.MOCK_UNMATCHED, problem))
 
     def _reply(
         self, served: Served, match: Match, api: MockApi, headers: Mapping[str, str]

@@ -11,6 +11,7 @@ from modelseam.contract.recordings import recording_names
 from modelseam.errors import ConfigError, Mistake
 from modelseam.evidence.recordings.media import MediaFolder
 from modelseam.evidence.recordings.model import (
+    RAW_BODY,
     Exchange,
     Recording,
     Request,
@@ -33,7 +34,7 @@ EXCHANGE_NAME = re.compile(r"^- name: '?([\w-]+)", re.M)
 
 _ADVICE = " (or delete this recording, and record it again)"
 _OURS = re.compile(r"^(# Written by `modelseam|['\"]?(exchanges|endpoint)['\"]? *:)", re.M)
-_VARYING_KEYS = ("input", "prompt", "content", "contents", "requests", "query", "documents", "texts", "$body")
+_VARYING_KEYS = ("input", "prompt", "content", "contents", "requests", "query", "documents", "texts", RAW_BODY)
 
 
 def read_recordings(folder: Folder) -> list[Recording]:

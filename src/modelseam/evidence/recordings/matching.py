@@ -1,5 +1,6 @@
 """Finds the recorded exchange that answers a request, and keeps count of those that were played."""
 
+import threading
 from collections import deque
 from collections.abc import Iterable
 
@@ -27,19 +28,30 @@ class Player:
         self._masked: _Index | None = None  # made at the first request that has no exact match
         for exchange in self._exchanges:
             _add(self._exact, exchange.digest, exchange)
+        self.addresses = dict.fromkeys((each.request.endpoint, each.request.path) for each in self._exchanges)
+        self._turn = threading.Lock()
 
-    def play(self, request: Request, *, exactly: bool = False, repeat_last: bool = True) -> Exchange | None:
+    def play(self, request: Request, *, repeat_last: bool = True) -> Exchange | None:
         """The next reply to this request. Once all are played, the last again, or None without `repeat_last`."""
-        queue = self._exact.get((request.endpoint, request.digest()))
-        if queue is None and not exactly:
-            queue = self._masked_index().get((request.endpoint, self._masks.digest(request)))
-        if queue is None:
-            return None
-        while queue.waiting:
-            if (exchange := queue.waiting.popleft()) not in self.played:
-                self.played.add(exchange)
-                return exchange
-        return queue.last if repeat_last else None
+        with self._turn:
+            queue = self._queue_for(request)
+            while queue and queue.waiting:
+                if (exchange := queue.waiting.popleft()) not in self.played:
+                    self.played.add(exchange)
+                    return exchange
+            return queue.last if queue and repeat_last else None
+
+    def put_back(self, exchange: Exchange, request: Request) -> None:
+        """For a reply that never reached the program, whose next try should get it."""
+        with self._turn:
+            self.played.discard(exchange)
+            if queue := self._queue_for(request):
+                queue.waiting.appendleft(exchange)
+
+    def _queue_for(self, request: Request) -> _Queue | None:
+        if queue := self._exact.get((request.endpoint, request.digest())):
+            return queue
+        return self._masked_index().get((request.endpoint, self._masks.digest(request))) if self._exchanges else None
 
     def _masked_index(self) -> _Index:
         if self._masked is None:

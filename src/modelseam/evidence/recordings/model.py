@@ -14,6 +14,8 @@ from modelseam.apis.recorded import Json, Recorded, paths_in
 from modelseam.contract.recordings import FOLDER
 from modelseam.jsondata import KeyPath, dig
 
+RAW_BODY = "$body"  # the one key of a request whose body is no JSON object, such as a form
+
 canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 
 

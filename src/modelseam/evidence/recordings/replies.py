@@ -41,8 +41,7 @@ def stored_reply(request: Request, raw: RawReply, media: Media, redactor: Redact
         packed["stream"] = [item | {"data": pack(item["data"], media)} for item in content["stream"]]
     longest = _LONGEST_REPLY if request.is_model_call or "stream" in content else _LONGEST_OTHER_REPLY
     if not content or (len(body) > longest and len(canonical(packed)) > longest):
-        # Latin-1 gives each byte a character, so that a key is found whatever lies around it.
-        body = redactor.text(body.decode("latin-1")).encode("latin-1")
+        body = redactor.data(body)
         name = media_name(body, "json" if "reply" in content else None)
         media[name] = body
         packed = {"reply_file": {MEDIA: name}}

@@ -50,9 +50,21 @@ class Saver:
         self._folder, self._masks, self._prompts = folder, masks, prompts
         self._media = MediaFolder(folder)
         self._names = {masks.kind(each.shared): each.name for each in recordings}
+        self._known = set(self._names.values())
         self._open: dict[str, _OpenFile] = {}
         self._numbers: dict[str, int] = {}
         self._turn = threading.Lock()
+
+    def name_for(self, request: Request) -> str:
+        """That of the recording which the request belongs in. For a new kind, it may yet get a number."""
+        if name := self._names.get(self._masks.kind(request)):
+            return name
+        stem = recording_name(request, self._masks)
+        with self._turn:
+            return unused_name(stem, self._prompts, self._known, start=self._numbers.get(stem, 1))[0]
+
+    def exchange_name(self, request: Request) -> str:
+        return exchange_name(request, self._masks)
 
     def save(self, request: Request, reply: Json, media: Media, allow: Iterable[str] = ()) -> Exchange:
         """Raises ConfigError if the exchange cannot be written."""
@@ -131,6 +143,7 @@ class Saver:
         self._folder.write_bytes(recording.path, text.encode(), fsync=False)
         file.status = os.stat(self._folder.real_path(recording.path))
         self._open[recording.name] = file
+        self._known.add(recording.name)
         return exchange
 
 

@@ -29,10 +29,18 @@ class Tidied(NamedTuple):
     moved: dict[str, str]  # each kept exchange's id, and the one that it has now
 
 
-def tidy(folder: Folder, masks: Masks, before: Collection[str], played: Collection[str], *, prune: bool) -> Tidied:
+def tidy(
+    folder: Folder,
+    masks: Masks,
+    before: Collection[str],
+    played: Collection[str],
+    *,
+    prune: bool,
+    outdated: Collection[str] = (),
+) -> Tidied:
     """`before` has the ids of the exchanges that were there when the command began, and `played` those that it used.
 
-    Without `prune`, only an exchange whose own request has been recorded anew is deleted.
+    Without `prune`, an exchange is deleted only if it is `outdated` and its request has been recorded anew.
     """
     with locked(folder):
         recordings = read_recordings(folder)
@@ -40,7 +48,7 @@ def tidy(folder: Folder, masks: Masks, before: Collection[str], played: Collecti
         unplayed = {each for each in exchanges if each.id in before and each.id not in played}
         fresh = {each for each in exchanges if each.id not in before}
         ids = {exchange: exchange.id for exchange in exchanges}
-        doomed = unplayed if prune else _recorded_anew(unplayed, fresh, masks)
+        doomed = unplayed if prune else _recorded_anew({each for each in unplayed if each.id in outdated}, fresh, masks)
 
         changed = _note_successors(recordings, unplayed, fresh)
         gone = {each.name: each for each in recordings if doomed.issuperset(each.exchanges)}
@@ -66,17 +74,16 @@ def tidy(folder: Folder, masks: Masks, before: Collection[str], played: Collecti
         return Tidied([ids[each] for each in exchanges if each in doomed], {ids[each]: each.id for each in kept})
 
 
-def _recorded_anew(unplayed: set[Exchange], fresh: set[Exchange], masks: Masks) -> set[Exchange]:
-    if not unplayed:
-        return set()
-    anew = {(each.request.endpoint, masks.digest(each.request)) for each in fresh}
-    places = {(each.recording, canonical(each.request.thread.message)) for each in fresh}
-    return {
-        each
-        for each in unplayed
-        if (each.request.endpoint, masks.digest(each.request)) in anew
-        or (each.edited and (each.recording, canonical(each.request.thread.message)) in places)
-    }
+def _recorded_anew(outdated: set[Exchange], fresh: set[Exchange], masks: Masks) -> set[Exchange]:
+    def request(exchange: Exchange) -> tuple[str, bytes]:
+        return exchange.request.endpoint, masks.digest(exchange.request)
+
+    def last_words(exchange: Exchange) -> str:
+        """What is left to know an exchange by, once the request has been edited by hand."""
+        return canonical(exchange.request.thread.message or exchange.request.settings.get("input"))
+
+    requests, words = ({key(each) for each in fresh} if outdated else set() for key in (request, last_words))
+    return {each for each in outdated if request(each) in requests or (each.edited and last_words(each) in words)}
 
 
 def _note_successors(recordings: list[Recording], unplayed: set[Exchange], fresh: set[Exchange]) -> set[Recording]:

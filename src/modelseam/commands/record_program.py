@@ -1,0 +1,196 @@
+"""Records what a program sends: `record -- COMMAND`, and the same for `init` and for pytest."""
+
+from collections.abc import Collection, Sequence
+from typing import Self
+
+from modelseam.commands.program import run_program
+from modelseam.contract.policy import decide
+from modelseam.contract.project import Project
+from modelseam.contract.selection import Selection, located
+from modelseam.errors import ConfigError, some_of
+from modelseam.evidence.recordings.model import Exchange, path_of
+from modelseam.evidence.recordings.upkeep import tidy
+from modelseam.findings import Finding
+from modelseam.probing.samples import sample_of
+from modelseam.reports.report import Report, Sample
+from modelseam.serving.mock import Mock
+from modelseam.serving.recorder import Forwarded, Recorder
+from modelseam.serving.session import MockSession
+from modelseam.signals import Action, Signal
+
+
+def record_program(
+    project: Project,
+    selection: Selection,
+    program: Sequence[str],
+    *,
+    everything: bool = False,
+    prune: bool = False,
+    allow: Collection[str] = (),
+) -> Report:
+    with RecordingSession(project, selection, everything=everything, allow=allow, program=program) as session:
+        status = session.run(program)
+    return session.finish(status, prune=prune)
+
+
+class RecordingSession:
+    """A mock that sends on, and saves, each request that it has no answer to.
+
+    Several may be open on one project, in several processes. Only one of them should then `finish`, having been
+    opened before the others and told what they `played`.
+    """
+
+    def __init__(
+        self,
+        project: Project,
+        selection: Selection,
+        *,
+        everything: bool = False,
+        allow: Collection[str] = (),
+        program: Sequence[str] = (),
+    ) -> None:
+        self._project = project
+        # A choice of names says what `everything` and pruning are about. The program still gets all its answers.
+        self.session = MockSession(project, Selection(), program=program, is_recording=True)
+        selection.prompts(project.contract)
+        recordings = self._recordings = self.session.recordings
+        self._chosen = [
+            each
+            for each in recordings.exchanges
+            if selection.takes_recording(each.recording.name, each.request.endpoint)
+        ]
+        self._outdated = {each for each in self._chosen if everything or each.edited or self._breaks_the_contract(each)}
+        self._samples: list[tuple[Sample, bytes, str | None]] = []  # with the request's digest, and any id
+        self._recorder = Recorder(recordings, allow, self._note)
+        usable = [each for each in recordings.exchanges if each not in self._outdated]
+        self.mock: Mock = self.session.open(exchanges=usable, forward=self._recorder.forward)
+        self.server = self.mock.server
+        self._interrupted = False
+
+    def _breaks_the_contract(self, exchange: Exchange) -> bool:
+        return any(finding.fails for finding in self.session.breaches(exchange))
+
+    def _note(self, forwarded: Forwarded) -> None:
+        attempt = forwarded.attempt
+        sample = sample_of(attempt, attempt.judged.findings)
+        if forwarded.saved_as is None and attempt.call.prompt.recorded:  # there is no file to point at
+            rules = attempt.call.prompt.recorded._replace(file="")
+            attempt = attempt._replace(call=attempt.call._replace(prompt=attempt.call.prompt._replace(recorded=rules)))
+        sample = sample._replace(findings=located(sample.findings, self._project.contract, attempt.call))
+        self._samples.append((sample, forwarded.request.digest(), forwarded.saved_as))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        try:
+            self._recorder.close()
+        finally:
+            self.mock.close()
+
+    def run(self, program: Sequence[str]) -> int | None:
+        """The program's exit status, or None after Ctrl-C."""
+        try:
+            return run_program(program, self._project.contract, self.server)
+        except KeyboardInterrupt:
+            self._interrupted = True
+            self._recorder.cancel.cancel()
+            return None
+
+    @property
+    def played(self) -> set[str]:
+        """The ids of the exchanges that were replayed or saved."""
+        replayed = {served.exchange.id for served in self.mock.calls if served.exchange}
+        return replayed | {saved_as for _, _, saved_as in self._samples if saved_as}
+
+    @property
+    def endpoints_used(self) -> set[str]:
+        return {served.endpoint.name for served in self.mock.calls if served.endpoint}
+
+    def report(self, status: int | None = None, *, must_be_used: bool = False) -> Report:
+        """What this session has found so far."""
+        saved = {digest for _, digest, saved_as in self._samples if saved_as}
+        samples = [self._advised(sample, digest in saved, saved_as) for sample, digest, saved_as in self._samples]
+        return Report(
+            "record",
+            samples,
+            self.session.findings(self.mock, must_be_used=must_be_used),
+            errors=self._recorder.mistakes,
+            spent=self._recorder.ledger.spent,
+            command_status=status,
+            interrupted=self._interrupted,
+        )
+
+    def _advised(self, sample: Sample, has_a_reply: bool, saved_as: str | None) -> Sample:
+        if saved_as:
+            prompt, _, case = saved_as.partition("/")
+            return sample._replace(prompt=prompt, case=case)
+        findings = []
+        for finding in sample.findings:
+            if has_a_reply and finding.signal.is_outage:
+                finding = finding._replace(action=Action.OPEN, message=f"a retry was saved, after: {finding.message}")
+            elif finding.fails and not finding.signal.is_outage and _may_be_meant(finding):
+                finding = finding._replace(fix=self.session.record_command("--allow", finding.signal))
+            findings.append(finding)
+        return sample._replace(findings=tuple(findings))
+
+    def finish(self, status: int | None, *, prune: bool = False, also_played: Collection[str] = ()) -> Report:
+        """Tidies the files, once the session is closed. It prunes only if all went well."""
+        played = self.played | set(also_played)
+        report = self.report(status, must_be_used=not played and not self._interrupted)
+        notes = [f"requests sent on: {len(self._samples):,}; answered from the evidence: {self._answered():,}"]
+        if prune and report.exit_status:
+            prune = False
+            notes.append("nothing was pruned, since the command or a reply failed")
+        # What was not chosen is treated as played, so that it stays.
+        before = {each.id for each in self._recordings.exchanges}
+        spared = played | (before - {each.id for each in self._chosen})
+        unplayed = [each for each in self._chosen if each.id not in played]
+        if not unplayed and not prune:
+            return report._replace(notes=notes + self._saved_notes(played - before, {}))
+        outdated, folder = {each.id for each in self._outdated}, self._project.files.folder
+        try:
+            tidied = tidy(folder, self._recordings.masks, before, spared, outdated=outdated, prune=prune)
+        except ConfigError as error:
+            return report._replace(errors=[*report.errors, *error.mistakes], notes=notes)
+
+        notes += self._saved_notes(played - before, tidied.moved)
+        if tidied.deleted:
+            notes.append(f"exchanges deleted or replaced: {len(tidied.deleted):,}, in {_files_of(tidied.deleted)}")
+        left = [] if report.exit_status else [each for each in unplayed if each.id in tidied.moved]
+        findings = [*report.findings, *decide(self.session.unplayed_findings(left), self._project.policy)]
+        return report._replace(
+            results=[_moved(each, tidied.moved) for each in report.results], findings=findings, notes=notes
+        )
+
+    def _answered(self) -> int:
+        return sum(bool(served.exchange or served.match) for served in self.mock.calls)
+
+    def _saved_notes(self, saved: Collection[str], moved: dict[str, str]) -> list[str]:
+        if not saved:
+            return []
+        files = _files_of([moved.get(each, each) for each in saved])
+        return [
+            f"exchanges saved: {len(saved):,}, in {files}. They hold whatever was sent: read them, then commit them"
+        ]
+
+
+def _may_be_meant(finding: Finding) -> bool:
+    """A test may want a cut answer or a refused request, but nobody wants a wrong key."""
+    return finding.signal is not Signal.AUTH and not finding.signal.startswith(("transport.", "body."))
+
+
+def _moved(sample: Sample, moved: dict[str, str]) -> Sample:
+    if not sample.accepted or (new_id := moved.get(f"{sample.prompt}/{sample.case}")) is None:
+        return sample
+    prompt, _, case = new_id.partition("/")
+    old, new = path_of(sample.prompt), path_of(prompt)
+    findings = tuple(each._replace(file=new) if each.file == old else each for each in sample.findings)
+    return sample._replace(prompt=prompt, case=case, findings=findings)
+
+
+def _files_of(ids: Collection[str]) -> str:
+    return some_of(sorted({path_of(each.partition("/")[0]) for each in ids}))

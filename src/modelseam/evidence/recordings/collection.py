@@ -1,0 +1,211 @@
+"""A project's recordings, read once, and what their replies show."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache, cached_property
+from itertools import chain, islice
+from typing import Any
+
+from modelseam.bounds import MESSAGE_CHARS
+from modelseam.contract.calls import Call
+from modelseam.contract.model import Known
+from modelseam.contract.project import Project
+from modelseam.contract.selection import Selection
+from modelseam.errors import ConfigError, Mistake, some_of, suggest
+from modelseam.evidence.recordings.calls import api_of, call_of
+from modelseam.evidence.recordings.format import line_of, read_recordings
+from modelseam.evidence.recordings.lock import recover
+from modelseam.evidence.recordings.masking import Masks
+from modelseam.evidence.recordings.media import MediaFolder
+from modelseam.evidence.recordings.model import RAW_BODY, Exchange, Recording, recorded_api
+from modelseam.evidence.recordings.packing import unpack
+from modelseam.evidence.recordings.replies import RawReply, raw_reply
+from modelseam.evidence.recordings.shape import shape_of
+from modelseam.findings import Fault, Finding, Reply
+from modelseam.judge.judgement import Judgement
+from modelseam.judge.recorded import as_recorded
+from modelseam.judge.reply import judge
+from modelseam.judge.text import read_value
+from modelseam.schemas.validator import sent_schema
+from modelseam.signals import Signal
+
+_MOST_EXAMPLES = 50  # of one recording, read for their model ids and the types of their keys
+
+
+class Recordings:
+    def __init__(self, project: Project, selection: Selection) -> None:
+        """Raises ConfigError for a damaged recording, or one that does not fit the contract."""
+        self.project, self._contract, self._folder = project, project.contract, project.files.folder
+        self.masks = Masks(project.contract.recordings.masks)
+        self.media = MediaFolder(self._folder)
+        recover(self._folder)
+        self.all = read_recordings(self._folder)
+        if mistakes := [mistake for recording in self.all for mistake in self._mistakes(recording)]:
+            raise ConfigError(*mistakes)
+        self.chosen = [each for each in self.all if selection.takes_recording(each.name, each.shared.endpoint)]
+        self.exchanges = [exchange for recording in self.chosen for exchange in recording.exchanges]
+        self._examples = cache(self._read_examples)
+
+    def _mistakes(self, recording: Recording) -> Iterator[Mistake]:
+        def mistake(message: str, *path: str | int) -> Mistake:
+            return Mistake(message, recording.path, line_of(self._folder, recording, *path))
+
+        endpoint = recording.shared.endpoint
+        if endpoint not in self._contract.endpoints:
+            advice = suggest(endpoint, self._contract.endpoints)
+            yield mistake(f'the contract has no endpoint "{endpoint}"; {advice}', "endpoint")
+        if recording.name in self._contract.prompts:
+            yield mistake(f'the contract has a prompt named "{recording.name}" too; rename this file')
+        for number, signal in enumerate(recording.allow):
+            if signal not in set(Signal):
+                yield mistake(f'there is no signal "{signal}"; {suggest(signal, map(str, Signal))}', "allow", number)
+
+    def demand_known_overrides(self) -> None:
+        """An override with a misspelt name would hold nothing to anything."""
+        names, locate = [recording.name for recording in self.all], self._contract.locate
+        mistakes = [
+            Mistake(
+                f'there is no recording "{name}"; {suggest(name, names)}', *locate(("recordings", "overrides", name))
+            )
+            for name in self._contract.recordings.overrides
+            if name not in names
+        ]
+        if mistakes:
+            raise ConfigError(*mistakes)
+
+    def raw_reply(self, exchange: Exchange) -> RawReply:
+        recording = exchange.recording
+        read_media = self.media.read if recording.is_packed else None
+        return raw_reply(exchange.request, exchange.reply, recording.echo, read_media)
+
+    def call(self, exchange: Exchange) -> Call:
+        """The exchange's request, held to what that names itself and to the contract."""
+        recording, request = exchange.recording, exchange.request
+        body = unpack(request.body, self.media.read) if recording.is_packed else request.body
+        text = json.dumps(body, ensure_ascii=False, separators=(",", ":")) if request.method != "GET" else ""
+        # Until it is pruned, the recording that this one replaces has the name that overrides go by.
+        overrides = self._contract.recordings.overrides
+        name = recording.replaces if recording.replaces in overrides else recording.name
+        call = call_of(self._contract, request, body, text.encode(errors="backslashreplace"), str(name), exchange.name)
+        assert call.prompt.recorded
+        rules = call.prompt.recorded._replace(file=recording.path, allow=frozenset(recording.allow))
+        return call._replace(prompt=call.prompt._replace(name=recording.name, recorded=rules))
+
+    def reply(self, exchange: Exchange) -> Reply:
+        raw = self.raw_reply(exchange)
+        return Reply(raw.status, {"content-type": raw.content_type, **raw.headers}, b"".join(raw.pieces))
+
+    def judged(self, exchange: Exchange) -> tuple[Call, Judgement]:
+        """The recorded reply, judged under today's contract. Review has accepted the model that it names."""
+        call, reply = self.call(exchange), self.reply(exchange)
+        call = call._replace(
+            prompt=call.prompt._replace(limits=call.prompt.limits._replace(latency=None, first_token=None))
+        )
+        judged = as_recorded(call, reply, judge(call.request, reply, call.expectations))
+        if call.endpoint.expect_model:
+            return call, judged
+        findings = tuple(each for each in judged.findings if each.signal is not Signal.MODEL_UNEXPECTED)
+        return call, judged._replace(findings=findings)
+
+    def needs_judging(self, recording: Recording) -> bool:
+        """Each reply was judged when it was recorded, so only what the contract adds can have changed since."""
+        overrides, limits = self._contract.recordings.overrides, self._contract.limits
+        if recording.name in overrides or recording.replaces in overrides:
+            return True
+        has_limits = any(limit is not None for limit in (limits.output_chars, limits.total_tokens, limits.cost))
+        return has_limits or bool(self._contract.endpoints[recording.shared.endpoint].expect_model)
+
+    def edited_findings(self, exchanges: Sequence[Exchange]) -> Iterator[Finding]:
+        """One for each recording, since an edit to what its exchanges share breaks them all."""
+        for recording, edited in by_recording([each for each in exchanges if each.edited]).items():
+            names = some_of([each.name for each in edited])
+            message = f"the sha256 no longer fits the request and reply of {names}"[:MESSAGE_CHARS]
+            line = line_of(self._folder, recording, "exchanges", recording.exchanges.index(edited[0]))
+            yield Finding(Signal.GOLDEN_EDITED, message, file=recording.path, line=line)
+
+    def model_ids(self, endpoint: str, model: str | None) -> frozenset[str]:
+        """Those that have answered for this model, in any recording."""
+        alike = self._by_model.get((endpoint, model), ())
+        return frozenset(judged.model for each in alike for _, judged in self._examples(each) if judged.model)
+
+    @cached_property
+    def _by_model(self) -> dict[tuple[str, str | None], list[Recording]]:
+        found: dict[tuple[str, str | None], list[Recording]] = {}
+        for recording in self.all:
+            found.setdefault((recording.shared.endpoint, recording.shared.model), []).append(recording)
+        return found
+
+    def _read_examples(self, recording: Recording) -> list[tuple[Call, Judgement]]:
+        return [self.judged(exchange) for exchange in recording.exchanges[:_MOST_EXAMPLES] if not exchange.edited]
+
+    def is_probed(self, exchange: Exchange) -> bool:
+        """Whether a key may be sent with this request when no program is there to ask for it."""
+        request = exchange.request
+        api, endpoint = recorded_api(request.api), self._contract.endpoints[request.endpoint]
+        return (
+            not exchange.edited
+            and RAW_BODY not in request.settings
+            and request.api == api_of(endpoint, request.method, request.path)
+            and api.is_safe_to_repeat(request.method, request.path)
+            and not api.leans_on_server(request.body)
+        )
+
+    def probe_calls(self, per_recording: int) -> list[Call]:
+        """The same few of each recording every time. Calls to a model come last."""
+        chosen = [each for recording in self.chosen for each in self._sample(recording, per_recording)]
+        return [self.held_to_its_reply(each) for each in sorted(chosen, key=lambda each: each.request.is_model_call)]
+
+    def _sample(self, recording: Recording, count: int) -> list[Exchange]:
+        """The first request, then the last turn of its conversation, which has the answer, then others in order."""
+        probed = (each for each in recording.exchanges if self.is_probed(each))
+        if (first := next(probed, None)) is None:
+            return []
+        opening = first.request.thread
+        later_turns = (
+            each
+            for each in reversed(recording.exchanges)
+            if each.request.thread.length > opening.length > 0
+            and each.request.thread.first(opening.length).digest == opening.digest
+            and self.is_probed(each)
+        )
+        sample: dict[bytes, Exchange] = {}
+        for exchange in chain([first], islice(later_turns, 1), probed):
+            if len(sample) == count:
+                break
+            sample.setdefault(self.masks.digest(exchange.request), exchange)
+        return list(sample.values())
+
+    def held_to_its_reply(self, exchange: Exchange) -> Call:
+        """The call for a live reply, which must also be like the recorded one."""
+        call, judged = self.call(exchange), self.judged(exchange)[1]
+        request, recording, rules = exchange.request, exchange.recording, call.prompt.recorded
+        assert rules
+        model_ids = {each.model for _, each in [(call, judged), *self._examples(recording)] if each.model}
+        known = Known(frozenset(model_ids), counts_tokens=bool(judged.usage and judged.usage.total_tokens))
+        if (value := _json_object(call, judged)) is not None:
+            examples = [(each, _json_object(each, other)) for each, other in self._examples(recording)]
+            others = [other for _, other in examples if other is not None]
+            repeats = [other for each, other in examples if other is not None and each.recorded == call.recorded]
+            # Where the request has a schema of its own, that has already judged each null.
+            if shape := sent_schema(shape_of([value, *repeats], others, nullable=bool(call.request.schema))):
+                is_wrapped = not (judged.text or "").lstrip().startswith("{")
+                schemas = {**rules.schemas, "the recorded reply": shape}
+                rules = rules._replace(schemas=schemas, unwrap=rules.unwrap or is_wrapped)
+        return call._replace(prompt=call.prompt._replace(known={request.endpoint: known}, recorded=rules))
+
+
+def _json_object(call: Call, judged: Judgement) -> Any:
+    """The answer's value if it is a JSON object, bare or in a fence. Else None."""
+    if judged.valid and judged.text and not judged.tool_calls:
+        with suppress(Fault):
+            value = read_value(judged.text, call.expectations._replace(wants_json=True, unwrap=True))
+            return value if isinstance(value, dict) else None
+    return None
+
+
+def by_recording(exchanges: Sequence[Exchange]) -> dict[Recording, list[Exchange]]:
+    grouped: dict[Recording, list[Exchange]] = {}
+    for exchange in exchanges:
+        grouped.setdefault(exchange.recording, []).append(exchange)
+    return grouped

@@ -1,0 +1,72 @@
+"""Explains a request that no recording answers: the diff, the line of the user's source, and any mask that helps."""
+
+import threading
+from typing import NamedTuple
+
+from modelseam.bounds import MESSAGE_CHARS
+from modelseam.evidence.recordings.collection import Recordings
+from modelseam.evidence.recordings.differences import Difference, Nearest, changed_span, diff_text, suggested_mask
+from modelseam.evidence.recordings.model import Exchange, Request, canonical
+from modelseam.evidence.recordings.sources import Sources
+from modelseam.findings import Finding
+from modelseam.signals import Signal
+
+_MOST_EXPLAINED = 100  # causes
+_MOST_SEARCHES = 300  # requests, since each search reads many exchanges
+
+
+class Miss(NamedTuple):
+    finding: Finding
+    nearest: Exchange | None = None
+
+
+class Misses:
+    """One edit is told once, however many requests it changes."""
+
+    def __init__(self, recordings: Recordings) -> None:
+        folder = recordings.project.files.folder
+        self._nearest = Nearest(recordings.chosen, recordings.masks)
+        self._sources = Sources(folder.root or folder.path, folder.path)
+        self._by_cause: dict[str, Finding] = {}
+        self._searches = 0
+        self._turn = threading.Lock()
+
+    def explain(self, request: Request) -> Miss:
+        with self._turn:
+            self._searches += 1
+            if self._searches > _MOST_SEARCHES or len(self._by_cause) >= _MOST_EXPLAINED:
+                return Miss(Finding(Signal.MOCK_UNMATCHED, "many more requests have no recording"))
+            nearest = self._nearest.to(request)
+            if nearest is None:
+                message = f'{request.method} {request.path[:200]} on "{request.endpoint}" has no recording'
+                return Miss(Finding(Signal.MOCK_UNMATCHED, message))
+            exchange, differences = nearest
+            cause = canonical([_essence(each) for each in differences])
+            if cause not in self._by_cause:
+                self._by_cause[cause] = self._finding(exchange, differences)
+            return Miss(self._by_cause[cause], exchange)
+
+    def _finding(self, exchange: Exchange, differences: list[Difference]) -> Finding:
+        message = f"what was sent (+) differs from the nearest recorded request (-), {exchange.name}"
+        message += f" in {exchange.recording.path}"
+        if not differences:
+            message = f"the recorded reply to {exchange.name} in {exchange.recording.path} cannot be used"
+        if mask := suggested_mask(differences):
+            quoted = mask.replace("'", "''")
+            message += f". If that changes on every run, add to the contract: recordings: {{mask: ['{quoted}']}}"
+        file, line = self._sources.place_of(differences) or (exchange.recording.path, 1)
+        # Half an emoji is text to JSON, but to no file or terminal.
+        diff = diff_text(differences).encode(errors="backslashreplace").decode()
+        return Finding(Signal.MOCK_UNMATCHED, message[:MESSAGE_CHARS], file=file, line=line, diff=diff or None)
+
+
+def _essence(difference: Difference) -> list[str]:
+    """A difference without the text around it, or the place in a list."""
+    keys = [step for step in difference.path if isinstance(step, str)]
+    old, new = difference.old, difference.new
+    if isinstance(old, str) and isinstance(new, str):
+        if mask := suggested_mask([difference]):
+            return [*keys, mask]
+        start, old_end, new_end = changed_span(old, new)
+        old, new = old[start:old_end], new[start:new_end]
+    return [*keys, repr(old), repr(new)]

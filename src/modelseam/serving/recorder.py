@@ -1,0 +1,229 @@
+"""Sends a program's request on to its endpoint, hands back the reply as it arrives, and saves it if it is good."""
+
+import json
+import os
+import queue
+import threading
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import jsonschema_rs
+
+from modelseam.apis import mock_for
+from modelseam.calling.attempt import Attempt
+from modelseam.calling.client import Client
+from modelseam.calling.ledger import Ledger
+from modelseam.calling.transport.deadline import Cancel
+from modelseam.calling.transport.http import Transport
+from modelseam.calling.transport.targets import DUMMY_KEY, Target
+from modelseam.contract.calls import Call
+from modelseam.contract.model import Known
+from modelseam.contract.policy import failures_first, with_failing_root
+from modelseam.errors import ConfigError, Mistake
+from modelseam.evidence.recordings.calls import call_of
+from modelseam.evidence.recordings.collection import Recordings
+from modelseam.evidence.recordings.model import Request
+from modelseam.evidence.recordings.replies import RawReply, stored_reply
+from modelseam.evidence.recordings.saving import Saver
+from modelseam.files.bundled import bundled_text
+from modelseam.findings import Finding, Reply
+from modelseam.judge.reply import is_expected_model
+from modelseam.redaction import Redactor
+from modelseam.serving.replies import refuse
+from modelseam.serving.sent import Sent, read_sent
+from modelseam.serving.server import Incoming, Outgoing
+from modelseam.signals import Action, Signal
+
+_OF_ONE_CONNECTION = {"connection", "keep-alive", "transfer-encoding", "content-length", "content-encoding", "upgrade"}
+_NOT_SENT_ON = _OF_ONE_CONNECTION | {"host", "te", "expect", "accept-encoding", "cookie"}
+_NOT_SENT_ON |= {"authorization", "proxy-authorization", "x-api-key", "api-key", "x-goog-api-key"}
+_NOT_GIVEN_BACK = _OF_ONE_CONNECTION | {"content-type", "set-cookie", "alt-svc", "location"}
+_PROGRAMS_OWN = ("content-type", "accept", "user-agent")
+# A local server's key is often a plain word, such as `test`, and masking that would spoil a prompt.
+_SHORTEST_SECRET = 8
+
+
+class Forwarded(NamedTuple):
+    """One request that went to an endpoint."""
+
+    attempt: Attempt  # it is accepted only if it was saved
+    request: Request
+    saved_as: str | None  # the exchange's id
+
+
+class Recorder:
+    def __init__(self, recordings: Recordings, allow: Collection[str], report: Callable[[Forwarded], None]) -> None:
+        """Each endpoint's URL and key are read now, since the environment may soon hold a program's dummies.
+
+        `report` is called from many threads.
+        """
+        project = recordings.project
+        self.ledger, self.cancel = Ledger(), Cancel()
+        self.mistakes: list[Mistake] = []
+        self._recordings, self._contract, self._allow, self._report = recordings, project.contract, allow, report
+        self._saver = Saver(project.files.folder, recordings.all, recordings.masks, project.contract.prompts)
+        self._allowed_before = {recording.name: recording.allow for recording in recordings.all}
+        self._client, self._transport = Client(project), Transport()
+        self._targets: dict[str, Target | ConfigError] = {}
+        for name, endpoint in project.contract.endpoints.items():
+            try:
+                self._targets[name] = self._client.target(endpoint)
+            except ConfigError as error:  # it matters only if the program calls this endpoint
+                self._targets[name] = error
+        self._keys = _redactor(os.environ.get(each.key_env or "", "") for each in project.contract.endpoints.values())
+        self._redactors = {
+            name: _redactor([*target.redactor.secrets, *self._keys.secrets])
+            for name, target in self._targets.items()
+            if isinstance(target, Target)
+        }
+        rules = json.loads(bundled_text("schemas/recording.schema.json"))["$defs"]
+        self._is_sound_path = jsonschema_rs.validator_for(rules["path"]).is_valid
+        self._is_sound_header = jsonschema_rs.validator_for(rules["header_value"]).is_valid
+        self._in_flight = 0
+        self._landed = threading.Condition()
+
+    def close(self) -> None:
+        """Waits for the calls in flight: a stream that the program left unread is saved whole."""
+        try:
+            with self._landed:
+                while self._in_flight:
+                    self._landed.wait(0.1)  # in short steps, so that Ctrl-C gets through on Windows
+        except KeyboardInterrupt:
+            self.cancel.cancel()
+            raise
+        finally:
+            self._transport.close()
+
+    def forward(self, incoming: Incoming, sent: Sent) -> tuple[Call, Outgoing]:
+        request = sent.request
+        name = self._saver.name_for(request)
+        call = call_of(self._contract, request, sent.body, incoming.body, name, self._saver.exchange_name(request))
+        target = self._targets[request.endpoint]
+        if isinstance(target, ConfigError):
+            return call, self._refuse(request, *target.mistakes)
+        if not self._is_sound_path(request.path) or not all(map(self._is_sound_header, request.headers.values())):
+            problem = f"a request to {request.path[:200]!a} was not sent on, since its path or a header is not plain"
+            return call, self._refuse(request, Mistake(problem))
+        self.ledger.take_call()
+        with self._landed:
+            self._in_flight += 1
+        redactor = self._redactors[request.endpoint]
+        if call.request.stream or (request.api == "ollama" and sent.body.get("stream") is not False):
+            return call, self._streamed(incoming, sent, call, target)
+        reply = self._exchange(incoming, sent, call, target)
+        if reply.broken:
+            return call, _bad_gateway(request, reply.broken, redactor)
+        return call, _outgoing(reply.status, reply.headers, redactor)._replace(pieces=[redactor.data(reply.body)])
+
+    def _refuse(self, request: Request, *mistakes: Mistake) -> Outgoing:
+        self.mistakes += [mistake for mistake in mistakes if mistake not in self.mistakes]
+        return refuse(mock_for(request.api), "bad_request", f"modelseam cannot record this: {mistakes[0].message}")
+
+    def _streamed(self, incoming: Incoming, sent: Sent, call: Call, target: Target) -> Outgoing:
+        """Another thread reads the endpoint, and reads to the end whether or not the program does."""
+        news: queue.SimpleQueue[Any] = queue.SimpleQueue()  # the head, each piece, and last the whole reply
+        redactor = self._redactors[sent.request.endpoint]
+
+        def read() -> None:
+            reply = Reply(broken=Finding(Signal.INCOMPLETE, "modelseam failed while it was recording"))
+            try:
+                reply = self._exchange(
+                    incoming, sent, call, target, on_head=lambda *head: news.put(head), on_chunk=news.put
+                )
+            finally:
+                news.put(reply)
+
+        def pieces() -> Generator[bytes, None, None]:
+            while isinstance(piece := news.get(), bytes):
+                yield redactor.data(piece)
+            if piece.broken:
+                raise ConnectionError
+
+        threading.Thread(target=read, name="modelseam-recorder", daemon=True).start()
+        head = news.get()
+        if isinstance(head, Reply):
+            assert head.broken
+            return _bad_gateway(sent.request, head.broken, redactor)
+        return _outgoing(head[0], head[1], redactor)._replace(live=pieces())
+
+    def _exchange(self, incoming: Incoming, sent: Sent, call: Call, target: Target, **listeners: Any) -> Reply:
+        request = sent.request
+        try:
+            target = target.below(request.path, request.headers).signed(request.method, incoming.body)
+            headers, body = _headers(incoming.headers, target), incoming.body or None
+            options: dict[str, Any] = {"headers": headers, "method": request.method, "cancel": self.cancel}
+            reply = self._transport.post(target, body, call.prompt.limits, **options, **listeners)
+            if not self.cancel.cancelled:
+                self._conclude(incoming, sent, call, target, reply)
+            return reply
+        finally:
+            with self._landed:
+                self._in_flight -= 1
+                self._landed.notify_all()
+
+    def _conclude(self, incoming: Incoming, sent: Sent, call: Call, target: Target, reply: Reply) -> None:
+        attempt = self._client.judge(call, reply, target)
+        self.ledger.add(attempt)
+        judged = attempt.judged
+        findings = [kept for each in judged.findings if (kept := self._softened(each, attempt))]
+        findings = list(failures_first(findings) if judged.valid else with_failing_root(findings))
+        failing = {finding.signal.value for finding in findings if finding.fails}
+        allowed = {*self._allow, *self._allowed_before.get(call.prompt.name, ())}
+        saved_as = None
+        if failing <= allowed and not reply.broken:
+            try:
+                saved_as = self._save(incoming, sent, reply, failing)
+                findings = [finding._replace(action=Action.OPEN) for finding in findings]
+            except ConfigError as error:
+                self.mistakes += [mistake for mistake in error.mistakes if mistake not in self.mistakes]
+        judged = judged._replace(findings=tuple(findings), valid=saved_as is not None)
+        self._report(Forwarded(attempt._replace(judged=judged), sent.request, saved_as))
+
+    def _softened(self, finding: Finding, attempt: Attempt) -> Finding | None:
+        """A slow reply is still good evidence. The first recording of a model takes whichever id answers for it."""
+        endpoint, model = attempt.call.endpoint, attempt.judged.model or ""
+        if finding.signal is Signal.SLOW:
+            return finding._replace(action=Action.OPEN)
+        if finding.signal is not Signal.MODEL_UNEXPECTED or endpoint.expect_model:
+            return finding
+        if known := self._recordings.model_ids(endpoint.name, endpoint.model):
+            return None if is_expected_model(model, endpoint.model, (), Known(known)) else finding
+        is_named = Signal.MODEL_UNEXPECTED in self._recordings.project.policy.named_signals
+        return finding if is_named else finding._replace(action=Action.OPEN)
+
+    def _save(self, incoming: Incoming, sent: Sent, reply: Reply, allow: Collection[str]) -> str:
+        request = sent.request
+        # The program may have a real key of its own, from a file, and have put it in a prompt.
+        body, path = self._keys.data(incoming.body), self._keys.text(request.path)
+        if body != incoming.body or path != request.path:
+            path = path.replace("[redacted]", "redacted")
+            sent = read_sent(incoming._replace(body=body), self._contract.endpoints[request.endpoint], path)
+        headers = {name: value for name, value in reply.headers.items() if self._is_sound_header(value)}
+        raw = RawReply(reply.status, headers.get("content-type", ""), headers, [reply.body])
+        stored = stored_reply(sent.request, raw, sent.media, self._redactors[request.endpoint])
+        return self._saver.save(sent.request, stored, sent.media, allow).id
+
+
+def _redactor(secrets: Iterable[str]) -> Redactor:
+    return Redactor(secret for secret in secrets if len(secret) >= _SHORTEST_SECRET)
+
+
+def _headers(programs: Mapping[str, str], target: Target) -> dict[str, str]:
+    """The program's own, with the endpoint's key and headers in place of its dummies."""
+    own = {
+        name: value
+        for name, value in programs.items()
+        if name not in _NOT_SENT_ON and DUMMY_KEY not in value and not name.startswith(("x-amz-", "x-modelseam-"))
+    }
+    return own | target.headers | {name: own[name] for name in _PROGRAMS_OWN if name in own}
+
+
+def _outgoing(status: int, headers: Mapping[str, str], redactor: Redactor) -> Outgoing:
+    given = {name: redactor.text(value) for name, value in headers.items() if value.isprintable()}
+    kept = {name: value for name, value in given.items() if name not in _NOT_GIVEN_BACK}
+    return Outgoing(status, given.get("content-type", "application/octet-stream"), headers=kept)
+
+
+def _bad_gateway(request: Request, broken: Finding, redactor: Redactor) -> Outgoing:
+    message = f"modelseam got no reply from the endpoint; {broken.signal}: {redactor.text(broken.message)}"
+    return refuse(mock_for(request.api), "bad_request", message)._replace(status=502, headers={})

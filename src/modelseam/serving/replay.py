@@ -1,0 +1,69 @@
+"""Answers a program from its recordings."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from modelseam.apis import mock_for
+from modelseam.evidence.recordings.collection import Recordings
+from modelseam.evidence.recordings.matching import Player
+from modelseam.evidence.recordings.model import Exchange
+from modelseam.findings import Fault
+from modelseam.judge.body import BodyReader
+from modelseam.serving.addresses import Located
+from modelseam.serving.good_reply import GoodReply
+from modelseam.serving.sent import Sent, read_sent
+from modelseam.serving.server import Incoming, Outgoing
+
+if TYPE_CHECKING:
+    from modelseam.serving.misses import Misses
+
+_VERSION = re.compile(r"^(/openai|/api)?/v\d\w*(?=/)")
+
+
+class Replay:
+    """The recordings as one mock plays them: each mock starts again at the first reply to a repeated request."""
+
+    def __init__(self, recordings: Recordings, exchanges: Iterable[Exchange]) -> None:
+        self.recordings = recordings
+        self.player = Player(exchanges, recordings.masks)
+
+    @cached_property
+    def misses(self) -> "Misses":
+        from modelseam.serving.misses import Misses  # only a failure pays for it
+
+        return Misses(self.recordings)
+
+    def readings(self, incoming: Incoming, located: Located) -> Iterator[Sent]:
+        """The request as its address gives it, and then as each recorded address that it may stand for.
+
+        A caller may be given the mock's bare URL, and an endpoint's own URL may be unknown where nothing is recorded.
+        """
+        endpoints = self.recordings.project.contract.endpoints
+        if located.endpoint:
+            yield read_sent(incoming, located.endpoint, located.path)
+        elif incoming.origin:
+            return
+        bare = _VERSION.sub("", located.path)
+        for name, path in self.player.addresses:
+            is_another = name == located.endpoint.name and path != located.path if located.endpoint else True
+            if is_another and _VERSION.sub("", path) == bare:
+                yield read_sent(incoming, endpoints[name], path)
+
+    def outgoing(self, exchange: Exchange) -> Outgoing:
+        raw = self.recordings.raw_reply(exchange)
+        return Outgoing(raw.status, raw.content_type, raw.pieces, raw.streamed, raw.headers)
+
+    def good_reply(self, exchange: Exchange) -> GoodReply:
+        """The recorded reply in the form that a fault can spoil."""
+        call = self.recordings.held_to_its_reply(exchange)
+        reader = BodyReader(call.request, self.recordings.reply(exchange), call.endpoint.wire, call.prompt.limits)
+        with suppress(Fault):  # an embedding has no answer to spoil, but its endpoint can still fail
+            reader.read()
+        prompt, rules = call.prompt, call.prompt.recorded
+        if rules and rules.schemas and not call.request.schema:
+            prompt = prompt._replace(schema=next(iter(rules.schemas.values())), unwrap=rules.unwrap)
+        api = mock_for(call.endpoint.api).configured(call.endpoint.reply)
+        return GoodReply(api, call.request, reader.response, prompt)
