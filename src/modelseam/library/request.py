@@ -27,6 +27,8 @@ class Request:
         messages = body.pop(wire.input_key, None) if wire.takes_schemas else None
         if messages is None:  # a custom endpoint has no SDK, and no fixed place for messages
             messages = [{"role": message.role, "content": message.text} for message in call.request.messages]
+        else:
+            messages = wire.sdk_messages(messages)
         return messages, {key: value for key, value in body.items() if key not in ("model", "stream")}
 
     def _refuse_edits(self) -> None:

@@ -1,5 +1,6 @@
 """Turns whatever another SDK returned or raised back into a reply that the judge can read."""
 
+import base64
 import json
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from modelseam.contract.model import Endpoint
 from modelseam.errors import ConfigError
 from modelseam.findings import Finding, Reply
+from modelseam.jsondata import dig
 from modelseam.signals import Signal
 
 # SDKs share no exception classes, but they and their HTTP clients name them alike. Earlier rows win.
@@ -46,6 +48,10 @@ def _is_http_response(value: Any) -> bool:
 
 def _reply_for_error(error: Exception) -> Reply:
     """For an error that holds no HTTP response. One that has nothing to do with the endpoint is the caller's."""
+    response = getattr(error, "response", None)
+    if isinstance(aws_error := dig(response, "Error"), dict):  # botocore's; in mid-stream it has no status
+        body = json.dumps({"error": {"__type": aws_error.get("Code"), "message": aws_error.get("Message")}}).encode()
+        return Reply(dig(response, "ResponseMetadata", "HTTPStatusCode") or 200, {}, body)
     status = getattr(error, "status_code", None)
     said = getattr(error, "body", None) or getattr(error, "error", None)
     if said or (isinstance(status, int) and status >= 400):  # as in mid-stream, where the status was 200
@@ -68,6 +74,8 @@ def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, bytes):  # boto3 decodes base64
+        return base64.b64encode(value).decode()
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json", by_alias=True, warnings=False)
     if isinstance(value, Mapping):
