@@ -6,10 +6,11 @@ Imports are inside the jobs, since they are part of what is timed and each side 
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 QUESTION = "where is the parcel?"
 Ask = Callable[[int], object]
+AsyncAsk = Callable[[int], Awaitable[object]]
 
 
 def clocks() -> tuple[float, float]:
@@ -57,6 +58,30 @@ def instructor_ask() -> Ask:
     return ask
 
 
+def modelseam_aask() -> AsyncAsk:
+    import modelseam
+
+    seam = modelseam.load()
+
+    async def ask(number: int) -> str:
+        return (await seam.aask("p0", {"question": f"{QUESTION} {number}"})).value["answer"]
+
+    return ask
+
+
+def openai_aask() -> AsyncAsk:
+    import openai
+
+    client = openai.AsyncOpenAI(base_url=f"{os.environ['BENCH_URL']}/v1", api_key="unused")
+    text = prompt_text("p0")
+
+    async def ask(number: int) -> str:
+        messages = [{"role": "user", "content": text.replace("{{ question }}", f"{QUESTION} {number}")}]
+        return (await client.chat.completions.create(model="bench-1", messages=messages)).choices[0].message.content
+
+    return ask
+
+
 def modelseam_stream() -> Callable[[str], str]:
     import modelseam
 
@@ -81,6 +106,7 @@ def openai_stream() -> Callable[[str], str]:
 
 
 ASKERS = {"modelseam": modelseam_ask, "instructor": instructor_ask}
+ASYNC_ASKERS = {"modelseam": modelseam_aask, "openai": openai_aask}
 STREAMERS = {"modelseam": modelseam_stream, "openai": openai_stream}
 
 
@@ -105,6 +131,33 @@ def asks(library: str, calls: str) -> None:
     report(started)
 
 
+def bursts(library: str, at_once: str, count: str) -> None:
+    """In place of wall seconds, prints the most CPU that the process used between two turns of the loop."""
+    import asyncio
+
+    ask = ASYNC_ASKERS[library]()
+    longest_hold = 0.0
+
+    async def watch_loop() -> None:
+        nonlocal longest_hold
+        while True:
+            before = time.process_time()
+            await asyncio.sleep(0.005)
+            longest_hold = max(longest_hold, time.process_time() - before)
+
+    async def main() -> None:
+        await ask(-1)
+        watcher = asyncio.create_task(watch_loop())
+        await asyncio.sleep(0)
+        started = time.process_time()
+        for _ in range(int(count)):
+            assert all(await asyncio.gather(*map(ask, range(int(at_once)))))
+        print(longest_hold, time.process_time() - started)
+        watcher.cancel()
+
+    asyncio.run(main())
+
+
 def stream(library: str, characters: str) -> None:
     read = STREAMERS[library]()
     read("p0")  # a short one, to get lazy imports out of the way
@@ -115,4 +168,4 @@ def stream(library: str, characters: str) -> None:
 
 
 if __name__ == "__main__":
-    {job.__name__: job for job in (ready, first_answer, asks, stream)}[sys.argv[1]](*sys.argv[2:])
+    {job.__name__: job for job in (ready, first_answer, asks, bursts, stream)}[sys.argv[1]](*sys.argv[2:])

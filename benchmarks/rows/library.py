@@ -21,23 +21,41 @@ def _job(bench: Bench, project: Project, job: str, library: str, *arguments: str
     return Cost(wall, cpu, done.mib)
 
 
+def _with_store(bench: Bench, project: Project, calls: int, job: str, *arguments: str, **env: str) -> Cost:
+    store = bench.folder() / "results.db"
+    cost = _job(bench, project, job, "modelseam", *arguments, MODELSEAM_STORE=str(store), **env)
+    # A store that fails is only logged, and would flatter the figure.
+    with closing(sqlite3.connect(store)) as database:
+        (rows,) = database.execute("select count(*) from results where status = 'accepted'").fetchone()
+    expect(rows == calls + 1, f"the store holds {rows} accepted rows after {calls + 1} calls")
+    return cost
+
+
 def ask(bench: Bench) -> Iterator[Line]:
     calls = bench.sized(500)
-
-    def with_store(project: Project) -> Cost:
-        store = bench.folder() / "results.db"
-        cost = _job(bench, project, "asks", "modelseam", str(calls), MODELSEAM_STORE=str(store))
-        # A store that fails is only logged, and would flatter the figure.
-        with closing(sqlite3.connect(store)) as database:
-            (rows,) = database.execute("select count(*) from results where status = 'accepted'").fetchone()
-        expect(rows == calls + 1, f"the store holds {rows} accepted rows after {calls + 1} calls")
-        return cost
-
     for name, what in {"plain": "", "50kb-prompts": ", 50 KB prompt"}.items():
         project = bench.written(make(name, 1, bench.seed))
         peer = partial(_job, bench, project, "asks", "instructor", str(calls))
-        ours, theirs = bench.medians(partial(with_store, project), peer, slow=True)
+        ours, theirs = bench.medians(partial(_with_store, bench, project, calls, "asks", str(calls)), peer, slow=True)
         yield Line(f"`ask`, store on{what}: CPU a call", ours.cpu / calls, "s", "instructor", theirs.cpu / calls, 2)
+    yield from _aask(bench)
+
+
+def _aask(bench: Bench) -> Iterator[Line]:
+    project = bench.written(make("plain", 1, bench.seed))
+    for at_once, bursts in ((1, 500), (100, 5), (1000, 1)):
+        at_once, bursts = (1, bench.sized(bursts)) if at_once == 1 else (bench.sized(at_once), bursts)
+        calls, arguments = at_once * bursts, (str(at_once), str(bursts))
+        # The server's wait keeps a burst's calls in flight together.
+        url = bench.url if at_once == 1 else f"{bench.url}/wait/200"
+        ours, theirs = bench.medians(
+            partial(_with_store, bench, project, calls, "bursts", *arguments, BENCH_URL=url),
+            partial(_job, bench, project, "bursts", "openai", *arguments, BENCH_URL=url),
+            slow=True,
+        )
+        what = f"`aask`, store on, {at_once:,} at once"
+        yield Line(f"{what}: CPU a call", ours.cpu / calls, "s", "AsyncOpenAI", theirs.cpu / calls, at_least=2)
+        yield Line(f"{what}: longest hold of the loop", ours.wall, "s", "AsyncOpenAI", theirs.wall, at_least=1)
 
 
 def load(bench: Bench) -> Iterator[Line]:
