@@ -23,3 +23,6 @@ prompts:
           wanted: |-
             JSON valid under this JSON Schema:
             {"type":"object","required":["answer"],"properties":{"answer":{"type":"string"}}}
+          form: |-
+            a JSON object that has these keys:
+            - "answer": a string

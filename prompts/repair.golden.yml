@@ -1,27 +1,29 @@
 # Written by `modelseam record` and `modelseam pin`. Commit it with its prompt.
-version: 1
+version: 2
 files:
   prompt:
-    sha256: 04c9c13abf4dcb29c30469b45da7a412b71f57c09e9c41d03dc0769fce415fa6
+    sha256: ae05842f2d3ff9373581445aeba5154f6e805cc27590cdc7c951309c3e616cb0
     text: |
       Your last reply was rejected:
       {{ errors }}
 
       It must be {{ wanted }}
 
-      Send the whole corrected reply and nothing else: no apology, no explanation, no Markdown fence.
+      Write a new reply, with nothing but {{ form }}
 cases:
   missing-field:
     local:
       reply: |-
         {
-          "answer": "{\"text\": \"Hello World!\"}}, {\n  }{},"
+          "answer": "Hello World!"
         }
       source: recorded
+      asked_for: smollm2
       model_id: smollm2
       usage:
-        input_tokens: 96
-        output_tokens: 27
-        total_tokens: 123
-      recorded_at: '2027-01-02T09:24:24Z'
-      request_sha256: 96bca98f6caf4ae7df5aaa05c1285c02f060eefd2e6c97cb0b162a3e2b003a64
+        input_tokens: 100
+        output_tokens: 12
+        total_tokens: 112
+      recorded_at: '2027-01-02T13:13:20Z'
+      request_sha256: a51abdb0b7887120a044accb2c592dbcbd0a569cac5cde4190bbba7697e93e91
+      sha256: b6177202fd34920f93bebe335e529dd8763a8b2681a91b4d9c7bd74a663b9fec

@@ -47,6 +47,7 @@ def test_cut_off_json_is_repaired_once(repo, server, form):
     assert bad == {"role": "assistant", "content": '{"answer": "ca'}
     assert "not strict JSON" in request["content"]
     assert '"required":["answer","confidence"]' in request["content"]
+    assert request["content"].endswith('keys:\n- "answer": a string\n- "confidence": a number from 0 to 1\n')
 
 
 @pytest.mark.parametrize("form", FORMS)
