@@ -117,5 +117,5 @@ def _keep_replies(project: Project, selection: Selection) -> Report:
 
 
 def _judged(project: Project, call: Call, golden: GoldenReply) -> Sample:
-    attempt = assess(call, Reply(), judge_golden(golden, call), project.policy, Redactor())
+    attempt = assess(call, Reply(), judge_golden(golden, call), project.policy, Redactor(), offline=True)
     return sample_of(attempt, located(attempt.judged.findings, project.contract, call))._replace(latency_ms=None)
