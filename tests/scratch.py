@@ -1,13 +1,37 @@
 import os
+import time
 
 import pytest
 from hypothesis import HealthCheck, settings
 from support import KEY, Repo, Scripted
 
+from modelseam.probing import sampler
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+class SkippingClock:
+    """Jumps over a pause in place of waiting for it."""
+
+    def __init__(self):
+        self.skipped = 0.0
+
+    def now(self):
+        return time.monotonic() + self.skipped
+
+    def sleep(self, seconds, cancel):
+        self.skipped += seconds
+
+
+@pytest.fixture(autouse=True)
+def clock(monkeypatch):
+    """In this process, probe, gate and record wait out an outage in no time."""
+    skipping = SkippingClock()
+    monkeypatch.setattr(sampler, "Clock", lambda: skipping)
+    return skipping
 
 
 @pytest.fixture

@@ -157,7 +157,7 @@ def test_the_error_contract(repo, server, refusal, error_format, wanted):
 
 
 def test_stale_opens_only_with_a_stale_answer(repo, server):
-    repo.contract(answer={"stale_max_age": "1h"})
+    repo.contract(answer={"stale_max_age": "1h"}).policy(probe={"confirm": 0})
     server.will(error(500), chat(), error(500))
     runs = [repo.run("probe") for _ in range(3)]
     assert [ran.status for ran in runs] == [3, 0, 0]
@@ -182,7 +182,7 @@ def test_a_terminal_gets_a_progress_bar(repo):
     repo.contract().policy(probe={"samples": 2})
     ours, theirs = os.openpty()
     subprocess.run([sys.executable, "-m", "modelseam", "probe"], stderr=theirs, check=True)
-    assert b"###---" in os.read(ours, 1000)
+    assert b"#---" in os.read(ours, 1000)
     os.close(ours), os.close(theirs)
     assert repo.run("probe").err == ""
 
@@ -205,7 +205,7 @@ def test_drift(repo, server, tonight, wanted):
 
 def test_an_outage_is_not_model_drift(repo, server):
     server.will(chat(model="demo-1-2027-01-01"), error(500), chat(model="demo-1-2027-01-01"))
-    runs = [repo.contract().run("probe") for _ in range(3)]
+    runs = [repo.contract().policy(probe={"confirm": 0}).run("probe") for _ in range(3)]
     assert [ran.signals for ran in runs] == [[], ["error.server"], []]
     assert "gone: error.server" in runs[2].report["changes"][0]
 
@@ -230,8 +230,8 @@ def test_no_policy_opens_the_gate_without_a_live_sample(repo, server, action):
     assert (repo.run("probe").status, repo.run("gate").status) == (0, 3)
 
 
-def test_the_gate_wants_recent_nightly_runs_of_todays_requests(repo, server):
-    repo.contract().pin().policy(gate={"min_runs": 2, "min_pass_rate": 0.6})
+def test_the_gate_wants_recent_nightly_runs(repo, server):
+    repo.contract().pin().policy(probe={"confirm": 0}, gate={"min_runs": 2, "min_pass_rate": 0.6})
     repo.run("probe")
     assert [repo.run("gate").signals for _ in range(2)] == [["gate.history"]] * 2  # its own runs do not count
     repo.run("probe")
@@ -243,9 +243,6 @@ def test_the_gate_wants_recent_nightly_runs_of_todays_requests(repo, server):
     repo.run("probe")
     assert repo.run("gate").status == 0
 
-    repo.write("prompts/answer.txt", "Hi. " + PROMPT)
-    assert "changed since are left out" in repo.pin().run("gate").out
-    repo.write("prompts/answer.txt", PROMPT)
     with closing(sqlite3.connect(repo.path / ".modelseam/results.db")) as database, database:
         database.execute("UPDATE runs SET created_at = datetime(created_at, '-8 days')")
     stopped = repo.pin().run("gate")
@@ -267,7 +264,7 @@ def test_a_quota_is_not_tolerated_when_it_leaves_a_prompt_untried(repo, server):
 
 
 def test_the_gate_counts_what_a_stopped_night_never_sent(repo, server):
-    repo.contract().pin().policy(probe={"samples": 50}, gate={}).run("probe")
+    repo.contract().pin().policy(probe={"samples": 50}, gate={"min_pass_rate": 0.95}).run("probe")
     server.will(error(402), error(402), chat())
     repo.run("probe"), repo.run("probe")
     assert "passed 50 of 150 samples" in repo.run("gate").out

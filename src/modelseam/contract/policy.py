@@ -17,18 +17,24 @@ _DEFAULT_ACTIONS = {signal: signal.default for signal in Signal}
 
 class ProbeRules(NamedTuple):
     samples: int = 1
-    min_pass_rate: float = 1.0
-    confirm: int = 0
+    min_pass_rate: float | None = None
+    confirm: int | None = None
     repair: bool = False
+    per_recording: int = 2
     budget_calls: int = 500
     budget_tokens: int | None = None
     budget_cost: float | None = None
+
+    @property
+    def is_sequential(self) -> bool:
+        """Whether a failure leads to more samples, as it does unless the policy says how to judge one."""
+        return self.confirm is None and self.min_pass_rate is None
 
 
 class GateRules(NamedTuple):
     window: float = 7 * 86400.0
     min_runs: int = 3
-    min_pass_rate: float = 0.95
+    min_pass_rate: float | None = None
 
 
 class BreakerRules(NamedTuple):
@@ -51,7 +57,7 @@ class Policy(NamedTuple):
 
 _READ_APART = ("$schema", "version", "signals", "probe", "gate", "breaker")
 _DURATIONS = ("retry_max_wait", "keep_raw", "window", "cool_down")
-_COUNTS = ("samples", "confirm", "min_runs", "budget_calls", "budget_tokens", "after")
+_COUNTS = ("samples", "confirm", "per_recording", "min_runs", "budget_calls", "budget_tokens", "after")
 
 
 def read_policy(folder: Folder, file: str) -> Policy:

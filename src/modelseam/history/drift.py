@@ -1,10 +1,10 @@
 """Compares one run with the earlier runs of the same requests. docs/policy.md gives the method and its figures."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import chain, pairwise
 from statistics import fmean, median
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelseam.durations import show_duration
 from modelseam.findings import Finding
@@ -19,10 +19,27 @@ _FEWEST_RUNS = 3
 _LONGEST_STREAK = 3  # how many of the newest runs may be pooled against those before them
 _SLOWER_BY_FACTOR, _SLOWER_BY_MS = 1.75, 30.0
 _SLOWER_BY_SIGMAS = {1: 3.5, 2: 2.8, 3: 2.2}  # by streak: several slow runs in a row are evidence in themselves
+_LEAST_SPREAD = 0.05
 _LEAST_DROP, _BY_CHANCE = 0.1, 0.002
 
 
-def drift(runs: Sequence[Run]) -> Iterator[Finding]:
+class Peers(NamedTuple):
+    """The prompts that are judged together on one endpoint. Among many, one will look slow by chance."""
+
+    prompts: int = 1
+    spread: float = _LEAST_SPREAD  # how much their latency usually varies between runs
+
+
+_ALONE = Peers()
+
+
+def peers_of(runs_of_each_prompt: Collection[Sequence[Run]]) -> Peers:
+    baselines = [_log_medians(runs[:-1]) for runs in runs_of_each_prompt]
+    spreads = [_spread(baseline) for baseline in baselines if len(baseline) >= _FEWEST_RUNS]
+    return Peers(len(spreads), fmean(spreads)) if len(spreads) > 1 else _ALONE
+
+
+def drift(runs: Sequence[Run], peers: Peers = _ALONE) -> Iterator[Finding]:
     """`runs` are of one prompt on one endpoint, oldest first. The last is the run to judge."""
     if len(runs) < 2:
         return
@@ -33,7 +50,8 @@ def drift(runs: Sequence[Run]) -> Iterator[Finding]:
     elif change := _switch(answered, lambda row: row.fingerprint):
         yield Finding(Signal.DRIFT_MODEL, f"the system fingerprint {change}")
     yield from _token_drift(answered)
-    yield from _latency_drift(runs)
+    if slower := latency_drift(runs, peers):
+        yield slower
     yield from _pass_rate_drift(runs)
 
 
@@ -74,26 +92,35 @@ def _token_drift(runs: Sequence[Run]) -> Iterator[Finding]:
             return
 
 
-def _latency_drift(runs: Sequence[Run]) -> Iterator[Finding]:
-    # Latency is skewed, and a slow night slows all its calls: so compare the logs of each run's median.
+def _log_medians(runs: Sequence[Run]) -> list[float]:
+    """Latency is skewed, and a slow night slows all its calls: so runs are compared by the logs of their medians."""
     logs = [[math.log(row.latency_ms) for row in run if row.status == "accepted" and row.latency_ms] for run in runs]
-    if not logs[-1]:
-        return
-    logs = [run for run in logs if run]
-    medians = [median(run) for run in logs]
-    for streak in range(1, min(_LONGEST_STREAK, len(logs) - _FEWEST_RUNS) + 1):
+    return [median(run) for run in logs if run]
+
+
+def _spread(values: Sequence[float]) -> float:
+    """A mean deviation, scaled to a standard one, which one bad night does not throw."""
+    usual = median(values)
+    return max(_LEAST_SPREAD, 1.25 * fmean(abs(value - usual) for value in values))
+
+
+def latency_drift(runs: Sequence[Run], peers: Peers) -> Finding | None:
+    if not _log_medians(runs[-1:]):
+        return None
+    medians = _log_medians(runs)
+    for streak in range(1, min(_LONGEST_STREAK, len(medians) - _FEWEST_RUNS) + 1):
         baseline, recent = medians[:-streak], medians[-streak:]
-        usual = median(baseline)
-        # A mean deviation, scaled to a standard one, is not thrown by one bad night in the baseline.
-        spread = max(0.05, 1.25 * fmean(abs(value - usual) for value in baseline))
+        usual, spread = median(baseline), max(_spread(baseline), peers.spread)
         # A short baseline understates the spread.
         error = spread * math.sqrt(1 / streak + 1.5 / len(baseline)) * (1 + 3 / (len(baseline) - 1))
         usual_ms, now_ms = math.exp(usual), math.exp(recent[-1])
         all_slow = min(recent) - usual >= math.log(_SLOWER_BY_FACTOR) and now_ms - usual_ms >= _SLOWER_BY_MS
-        if all_slow and fmean(recent) - usual >= _SLOWER_BY_SIGMAS[streak] * error:
+        # This keeps the odds of a false alarm on the endpoint about the same for any number of prompts.
+        sigmas = math.sqrt(_SLOWER_BY_SIGMAS[streak] ** 2 + 2 * math.log(peers.prompts))
+        if all_slow and fmean(recent) - usual >= sigmas * error:
             now, before = show_duration(now_ms / 1000), show_duration(usual_ms / 1000)
-            yield Finding(Signal.DRIFT_LATENCY, f"median latency is {now}, against {before} over {len(baseline)} runs")
-            return
+            return Finding(Signal.DRIFT_LATENCY, f"median latency is {now}, against {before} over {len(baseline)} runs")
+    return None
 
 
 def _pass_rate_drift(runs: Sequence[Run]) -> Iterator[Finding]:

@@ -46,6 +46,7 @@ class Observation(NamedTuple):
     latency_ms: float | None
     input_tokens: int | None
     step: int = 0
+    signals: str = ""
 
 
 class RunTotals(NamedTuple):
@@ -89,13 +90,3 @@ class Tally(NamedTuple):
     tokens: int | None
     cost: float | None
     priced_attempts: int  # those whose cost is known
-
-
-class NightlySamples(NamedTuple):
-    """One request's samples in one probe."""
-
-    run_id: str
-    request_sha: str
-    planned_in_run: int  # for the endpoint, over all requests
-    samples: int
-    accepted: int

@@ -1,17 +1,16 @@
-"""Takes live samples of some calls."""
+"""Takes live samples of some calls, and reports them beside their history."""
 
-import os
 from collections.abc import Sequence
 from functools import partial
 
+from modelseam.calling.attempt import Attempt
 from modelseam.calling.attempts import Done, Rules
 from modelseam.calling.client import Client
 from modelseam.calling.driver import Driver, Listener
 from modelseam.calling.ledger import Ledger
-from modelseam.calling.scheduler import EndpointQueue, Progress, run_queues
-from modelseam.calling.transport.deadline import Cancel
+from modelseam.calling.scheduler import EndpointQueue, run_queues
 from modelseam.contract.calls import Call
-from modelseam.contract.policy import decide, with_action
+from modelseam.contract.policy import decide, with_action, with_failing_root
 from modelseam.contract.project import Project
 from modelseam.contract.selection import at, located
 from modelseam.errors import ConfigError, Mistake
@@ -20,126 +19,204 @@ from modelseam.github.context import may_keep_content
 from modelseam.history.attempt_log import AttemptLog, LogSettings
 from modelseam.history.store import Store
 from modelseam.judge.error_contract import judge_refusal
+from modelseam.probing.cases import SampledCase, is_chance
+from modelseam.probing.nights import Nights
+from modelseam.probing.retirement import retirement_findings
+from modelseam.probing.sampler import LiveProgress, Sampler, Taken
 from modelseam.probing.samples import sample_of, skipped
-from modelseam.probing.sampling import is_chance, tolerate
+from modelseam.probing.sequential import PASSES_THAT_CONVINCE, Evidence
+from modelseam.probing.tolerance import demand_live_evidence, excuse_fallbacks, tolerate
 from modelseam.probing.trend import History
 from modelseam.reports.report import Report, Sample
 from modelseam.reports.stats import by_prompt_and_endpoint, summarize
 from modelseam.signals import Action, Signal
 
 
-def probe(
-    project: Project, calls: Sequence[Call], store: Store | None, progress: Progress, source: str = "probe"
-) -> Report:
-    run = _Probe(project, calls)
-    history = History(store, project, source, os.urandom(8).hex())
-    settings = LogSettings(store, project.policy, source, history.run_id, may_keep_content()) if store else None
-    samples = run.take_samples(settings, progress)
-    findings = run.try_error_contracts(samples)
-    run.client.close()
+def probe(project: Project, calls: Sequence[Call], store: Store | None, progress: LiveProgress) -> Report:
+    return _Probe(project, calls, store, progress, "probe").run()
 
-    samples = tolerate(samples, project.policy.probe.min_pass_rate)
-    report = Report(
-        source,
-        samples,
-        findings,
-        spent=run.ledger.spent,
-        notes=[note for queue in run.queues.values() for note in queue.notes],
-        stats=[summarize(group) for group in by_prompt_and_endpoint(samples).values()],
-        interrupted=run.cancel.cancelled,
-    )
-    return report if report.interrupted else history.compared(report, calls)
+
+def probe_for_release(project: Project, calls: Sequence[Call], store: Store | None, progress: LiveProgress) -> Report:
+    """The live half of the gate: a probe that takes more samples of what is new, and then the history's rules."""
+    run = _Probe(project, calls, store, progress, "gate")
+    report = run.run()
+    results = demand_live_evidence(excuse_fallbacks(report.results, calls), calls)
+    problems = []
+    if project.policy.gate and not report.interrupted:
+        for problem in run.nights.problems(project.policy.gate, run.cases):
+            problems.append(at(problem, project.contract, ("endpoints", problem.endpoint or "")))
+    return report._replace(results=results, findings=[*report.findings, *decide(problems, project.policy)])
 
 
 class _Probe:
-    def __init__(self, project: Project, calls: Sequence[Call]) -> None:
+    def __init__(
+        self, project: Project, calls: Sequence[Call], store: Store | None, progress: LiveProgress, source: str
+    ) -> None:
         self._contract, self._policy, self._rules = project.contract, project.policy, project.policy.probe
-        self._calls = calls
-        self.cancel = Cancel()
-        self.ledger = Ledger(self._rules.budget_calls, self._rules.budget_tokens, self._rules.budget_cost)
-        self.queues = {call.endpoint.name: EndpointQueue(call.endpoint, self.cancel) for call in calls}
-        self.client = Client(project)
+        self._project, self._source = project, source
+        self._last_attempts: dict[tuple[str, str, str], Attempt] = {}  # by endpoint, prompt and case
+        endpoints = {call.endpoint.name: call.endpoint for call in calls}.values()
+        malformed = sum(endpoint.error_format != "skip" for endpoint in endpoints)
+        _refuse_a_plan_over_budget(project, len(calls), malformed)
+        self._client = Client(project)
+        self._client.prepare(endpoints)
 
-        malformed = sum(queue.endpoint.error_format != "skip" for queue in self.queues.values())
-        if (planned := len(calls) * self._rules.samples + malformed) > self._rules.budget_calls:
-            plan = f"{len(calls):,} cases times {self._rules.samples:,} samples, and {malformed} for the error contract"
-            message = f"the plan needs {planned:,} calls ({plan}), but the budget is {self._rules.budget_calls:,}"
-            advice = "raise `probe.budget.calls` in the policy, or narrow the run. Nothing was sent"
-            raise ConfigError(Mistake(f"{message}; {advice}", project.files.policy))
-        self.client.prepare(queue.endpoint for queue in self.queues.values())
+        self._history = History(store, project, calls, source)
+        self._log_settings = None
+        if store:
+            self._log_settings = LogSettings(store, project.policy, source, self._history.run_id, may_keep_content())
+        self.nights = Nights(store, calls, project.policy)
+        wanted = self.nights.passes_wanted(calls, for_release=source == "gate")
+        self.cases = [
+            SampledCase(call, Evidence(self._rules.samples, passes)) for call, passes in zip(calls, wanted, strict=True)
+        ]
+        self._ledger = Ledger(self._rules.budget_calls, self._rules.budget_tokens, self._rules.budget_cost)
+        self._sampler = Sampler(
+            self.cases, self._ledger, progress, sequential=self._rules.is_sequential, reserved_calls=malformed
+        )
+        self._cancel, self._queues = self._sampler.cancel, self._sampler.queues
 
-    def take_samples(self, settings: LogSettings | None, progress: Progress) -> list[Sample]:
-        each = self._rules.samples
-        samples = [skipped(call) for call in self._calls for _ in range(each)]
+    def run(self) -> Report:
+        self._sampler.run(self._take)
+        if self._rules.is_sequential:
+            self._sample_what_seems_slower()
+            results = [case.results(self._policy) for case in self.cases]
+        else:
+            results = [case.results_as_taken() for case in self.cases]
+        samples = [sample for its_results in results for sample in its_results]
+        samples = self._without_stale_excuses_that_fall_short(samples)
+        findings = self._try_error_contracts(samples)
+        if not self._cancel.cancelled:
+            findings += retirement_findings(self._project, self._client, self._last_attempts.values(), self._cancel)
+        self._client.close()
 
-        def job(index: int, call: Call) -> None:
-            samples[index] = self._sample(call, settings and AttemptLog(settings, call, self.cancel))
+        if self._rules.min_pass_rate is not None:
+            samples = tolerate(samples, self._rules.min_pass_rate)
+        report = Report(
+            self._source,
+            samples,
+            findings,
+            spent=self._ledger.spent,
+            notes=self._sampler.notes,
+            stats=[summarize(group) for group in by_prompt_and_endpoint(samples).values()],
+            interrupted=self._cancel.cancelled,
+        )
+        return report if report.interrupted else self._history.compared(report, results)
 
-        # Every case gets its first sample before any gets a second, in case the budget runs out.
-        for turn in range(each):
-            for number, call in enumerate(self._calls):
-                self.queues[call.endpoint.name].jobs.append(partial(job, number * each + turn, call))
-        run_queues(list(self.queues.values()), self.cancel, progress)
-        return samples
+    def _sample_what_seems_slower(self) -> None:
+        """One slow call is not drift, so a prompt that seems slower on few samples gets some more."""
+        slower = self._history.seems_slower()
+        if not slower:
+            return
+        groups: dict[tuple[str, str], list[Evidence]] = {}
+        for case in self.cases:
+            groups.setdefault((case.call.prompt.name, case.call.endpoint.name), []).append(case.evidence)
+        for group in (groups[key] for key in slower):
+            for index in range(sum(evidence.wanted for evidence in group), PASSES_THAT_CONVINCE):
+                group[index % len(group)].wanted += 1
+        self._sampler.run(self._take)
 
-    def _sample(self, call: Call, log: AttemptLog | None) -> Sample:
-        queue = self.queues[call.endpoint.name]
-        driver = Driver(self.client, self.ledger, log or Listener(), self.cancel, queue.wait_for_turn)
+    def _without_stale_excuses_that_fall_short(self, samples: list[Sample]) -> list[Sample]:
+        """Stale answers excuse an endpoint that was given up only if the cases that were never sent have one too."""
+        faults = {sample.endpoint: sample.findings[0] for sample in samples if _is_stale(sample)}
+        uncovered = set()
+        for case in self.cases:
+            name = case.call.endpoint.name
+            if self._log_settings and name in faults and not case.samples and not self._cancel.cancelled:
+                log = AttemptLog(self._log_settings, case.call)
+                log.addressed(self._client.target(case.call.endpoint))
+                if not log.stale_answer(faults[name]):
+                    uncovered.add(name)
+        return [
+            sample._replace(findings=with_failing_root(sample.findings))
+            if sample.endpoint in uncovered and _is_stale(sample)
+            else sample
+            for sample in samples
+        ]
 
-        def once() -> Done:
+    def _take(self, call: Call) -> Taken:
+        log = AttemptLog(self._log_settings, call, self._cancel) if self._log_settings else None
+        done = self._ask_and_confirm(call, log or Listener())
+        findings = done.findings
+        if not done.attempts or (self._cancel.cancelled and done.attempts[-1].reply.broken):
+            return Taken(skipped(call, () if self._cancel.cancelled else located(findings, self._contract, call)))
+        if not done.accepted and log and log.stale_answer(findings[0]):
+            findings = (*with_action(findings[:1], Action.STALE), *findings[1:])
+        last = done.attempts[-1]
+        self._last_attempts[call.endpoint.name, call.prompt.name, call.case_name] = last
+        return Taken(sample_of(last, located(findings, self._contract, call)), last.judged.retry_after)
+
+    def _ask_and_confirm(self, call: Call, listener: Listener) -> Done:
+        """Asks once. If the policy sets `confirm`, a failure is repeated at once, up to that many times."""
+        queue = self._queues[call.endpoint.name]
+        driver = Driver(self._client, self._ledger, listener, self._cancel, queue.wait_for_turn)
+
+        def ask() -> Done:
             done = driver.run(call, Rules(self._policy, self._rules.repair))
             queue.learn_from(done)
             return done
 
-        first = last = once()
-        findings = first.findings
-        for repeat in range(1, self._rules.confirm + 1):
-            if last.accepted or queue.halted_by or self.cancel.cancelled or not _is_worth_repeating(last):
+        first = last = ask()
+        for repeat in range(1, (self._rules.confirm or 0) + 1):
+            if last.accepted or queue.halted_by or self._cancel.cancelled or not _is_worth_repeating(last):
                 break
-            again = once()
+            again = ask()
             if not again.attempts:  # the budget is spent
-                findings += again.findings
-                break
-            # An outage on the repeat does not undo a broken contract.
-            if not again.findings or not again.findings[0].signal.is_outage or findings[0].signal.is_outage:
-                last, findings = again, again.findings
+                return last._replace(findings=last.findings + again.findings)
             if again.accepted:
                 fault = first.findings[0]
-                message = f"passed on repeat {repeat}, after {fault.signal}: {fault.message}"
-                findings += decide([Finding(Signal.PROBE_FLAKY, message)], self._policy)
+                flaky = Finding(Signal.PROBE_FLAKY, f"passed on repeat {repeat}, after {fault.signal}: {fault.message}")
+                return again._replace(findings=again.findings + decide([flaky], self._policy))
+            # An outage on the repeat does not undo a broken contract.
+            if not again.findings[0].signal.is_outage or last.findings[0].signal.is_outage:
+                last = again
+        return last
 
-        if not last.attempts or (self.cancel.cancelled and last.attempts[-1].reply.broken):
-            return skipped(call, () if self.cancel.cancelled else located(findings, self._contract, call))
-        if not last.accepted and log and log.stale_answer(findings[0]):
-            findings = (*with_action(findings[:1], Action.STALE), *findings[1:])
-        return sample_of(last.attempts[-1], located(findings, self._contract, call))
-
-    def try_error_contracts(self, samples: Sequence[Sample]) -> tuple[Finding, ...]:
-        """An endpoint that is down would tell nothing about how it refuses."""
-        up = {s.endpoint for s in samples if s.accepted or (s.findings and not s.findings[0].signal.is_outage)}
+    def _try_error_contracts(self, samples: Sequence[Sample]) -> tuple[Finding, ...]:
+        """Sends each endpoint one malformed request. One that is down would tell nothing about how it refuses."""
+        up = {sample.endpoint for sample in samples if _was_answered(sample)}
         found: dict[str, Finding | None] = {}
 
         def job(call: Call, queue: EndpointQueue) -> None:
             queue.wait_for_turn()
-            if refusal := self.ledger.take_call():
+            if refusal := self._ledger.take_call():
                 message = f'the error contract of "{call.endpoint.name}" was not tried; {refusal}'
                 found[call.endpoint.name] = Finding(Signal.BUDGET_EXHAUSTED, message)
                 return
-            target = self.client.target(call.endpoint)
-            reply = self.client.post(call, target, malformed=True, cancel=self.cancel)
-            self.ledger.add(self.client.judge(call, reply, target))
-            found[call.endpoint.name] = None if self.cancel.cancelled else judge_refusal(reply, call.endpoint)
+            target = self._client.target(call.endpoint)
+            reply = self._client.post(call, target, malformed=True, cancel=self._cancel)
+            self._ledger.add(self._client.judge(call, reply, target))
+            found[call.endpoint.name] = None if self._cancel.cancelled else judge_refusal(reply, call.endpoint)
 
-        for name, call in {call.endpoint.name: call for call in self._calls}.items():
+        for name, call in {case.call.endpoint.name: case.call for case in self.cases}.items():
             if name in up and call.endpoint.error_format != "skip":
-                self.queues[name].jobs.append(partial(job, call, self.queues[name]))
-        run_queues(list(self.queues.values()), self.cancel, lambda done, total: None)
-        placed = [
-            at(f, self._contract, ("endpoints", name, "error_format")) for name in self.queues if (f := found.get(name))
-        ]
+                self._queues[name].jobs.append(partial(job, call, self._queues[name]))
+        run_queues(list(self._queues.values()), self._cancel, lambda done, total: None)
+        placed = []
+        for name in self._queues:
+            if finding := found.get(name):
+                placed.append(at(finding._replace(endpoint=name), self._contract, ("endpoints", name, "error_format")))
         return decide(placed, self._policy)
+
+
+def _refuse_a_plan_over_budget(project: Project, cases: int, malformed: int) -> None:
+    rules = project.policy.probe
+    planned = cases * rules.samples + malformed
+    if planned > rules.budget_calls:
+        plan = f"{cases:,} cases times {rules.samples:,} samples, and {malformed} for the error contract"
+        message = f"the plan needs {planned:,} calls ({plan}), but the budget is {rules.budget_calls:,}"
+        advice = "raise `probe.budget.calls` in the policy, or narrow the run. Nothing was sent"
+        raise ConfigError(Mistake(f"{message}; {advice}", project.files.policy))
+
+
+def _is_stale(sample: Sample) -> bool:
+    return any(finding.action is Action.STALE for finding in sample.findings)
+
+
+def _was_answered(sample: Sample) -> bool:
+    return sample.accepted or (bool(sample.findings) and not sample.findings[0].signal.is_outage)
 
 
 def _is_worth_repeating(done: Done) -> bool:
     """A slow reply is chance too, though no pass rate tolerates it."""
-    return bool(done.attempts) and is_chance([f for f in done.findings if f.signal is not Signal.SLOW])
+    return bool(done.attempts) and is_chance([each for each in done.findings if each.signal is not Signal.SLOW])

@@ -1,7 +1,6 @@
 """What is written to the store and read from it, the same on both engines."""
 
 import json
-import logging
 import os
 import time
 import zlib
@@ -10,13 +9,11 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from modelseam.findings import Reply
-from modelseam.history.rows import CaseTotals, NightlySamples, Observation, Row, RunTotals, Tally
+from modelseam.history.rows import CaseTotals, Observation, Row, RunTotals, Tally
 from modelseam.history.store.columns import ROW_COLUMNS, from_stamp, insert_statement, to_row, to_stamp
 from modelseam.history.store.database import Database
-from modelseam.history.store.engines import Engine, StoreError
-from modelseam.history.store.entries import Entry
-from modelseam.history.store.entries import KeptAnswer as KeptAnswer
-from modelseam.history.store.entries import KeptReply as KeptReply
+from modelseam.history.store.engines import Engine
+from modelseam.history.store.entries import Entry, KeptReply
 from modelseam.history.store.location import store_location
 from modelseam.history.store.writer import Writer
 
@@ -98,14 +95,11 @@ class Store:
         self._writer.look_up_in_background(partial(self.answer, request, max_age), future)
         return future
 
-    def report(self, error: StoreError) -> None:
-        logging.getLogger("modelseam").warning("modelseam: %s", error)
-
     def close(self) -> None:
         """Commits what is left and frees the connection. The store can still be used."""
         self._writer.close()
 
-    def add_runs(self, runs: Sequence[RunTotals], cases: Sequence[CaseTotals] = ()) -> None:
+    def add_runs(self, runs: Sequence[RunTotals], cases: Sequence[CaseTotals]) -> None:
         def write(engine: Engine) -> None:
             with engine.transaction():
                 for run in runs:
@@ -144,12 +138,10 @@ class Store:
             COUNT(cost) FROM results WHERE created_at >= ? GROUP BY {_ALIKE}, latency_band"""
         return list(map(Tally._make, self._rows(query, to_stamp(since))))
 
-    def runs(self, endpoint: str, most: int, since: float = 0.0) -> list[RunTotals]:
+    def runs(self, endpoint: str, most: int) -> list[RunTotals]:
         """The newest probes of an endpoint, oldest first."""
-        query = (
-            f"SELECT {_RUN_COLUMNS} FROM runs WHERE endpoint = ? AND created_at >= ? ORDER BY created_at DESC LIMIT ?"
-        )
-        rows = self._rows(query, endpoint, to_stamp(since), most)
+        query = f"SELECT {_RUN_COLUMNS} FROM runs WHERE endpoint = ? ORDER BY created_at DESC LIMIT ?"
+        rows = self._rows(query, endpoint, most)
         return [RunTotals._make(row)._replace(created_at=from_stamp(row[0])) for row in reversed(rows)]
 
     def cases(self, endpoint: str, since: float) -> list[CaseTotals]:
@@ -159,19 +151,11 @@ class Store:
             AND cases.run_id = runs.run_id AND cases.endpoint = runs.endpoint ORDER BY created_at"""
         return list(map(CaseTotals._make, self._rows(query, endpoint, to_stamp(since))))
 
-    def observations(self, endpoint: str, run_ids: Sequence[str]) -> list[tuple[str, Observation]]:
-        """The attempts of these runs, each with the name of its prompt."""
+    def observations(self, endpoint: str, run_id: str) -> list[tuple[str, Observation]]:
+        """The attempts of one run, each with the name of its prompt."""
         query = f"""SELECT prompt, {", ".join(Observation._fields)} FROM results
             WHERE run_id = ? AND endpoint = ? AND status != 'cancelled'"""
-        rows = [row for run_id in run_ids for row in self._rows(query, run_id, endpoint)]
-        return [(prompt, Observation._make(values)) for prompt, *values in rows]
-
-    def nightly_samples(self, endpoint: str, since: float) -> list[NightlySamples]:
-        query = """SELECT runs.run_id, request_sha, samples, COUNT(*), COUNT(CASE WHEN status = 'accepted' THEN 1 END)
-            FROM runs CROSS JOIN results WHERE runs.endpoint = ? AND runs.created_at >= ?
-            AND results.run_id = runs.run_id AND results.endpoint = runs.endpoint AND final = 1
-            GROUP BY runs.run_id, request_sha, samples"""
-        return list(map(NightlySamples._make, self._rows(query, endpoint, to_stamp(since))))
+        return [(prompt, Observation._make(values)) for prompt, *values in self._rows(query, run_id, endpoint)]
 
     def _rows(self, query: str, *parameters: Any) -> list[Any]:
         if not self.database.exists:

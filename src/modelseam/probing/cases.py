@@ -1,0 +1,82 @@
+"""One case on one endpoint, with every sample that was taken of it, and the results that they come to."""
+
+from collections.abc import Sequence
+
+from modelseam.contract.calls import Call
+from modelseam.contract.policy import Policy, decide, with_action
+from modelseam.findings import Finding
+from modelseam.probing.samples import skipped
+from modelseam.probing.sequential import Evidence, Outcome
+from modelseam.reports.report import Sample
+from modelseam.signals import Action, Signal
+
+_RATE_LIMITS = (Signal.RATE_LIMIT, Signal.RATE_LIMIT_NO_RETRY_AFTER)
+
+
+def is_chance(findings: Sequence[Finding]) -> bool:
+    """Whether another sample might well pass: outages and bad output are chance, a refused key is not."""
+    return all(finding.signal.is_outage or finding.signal.is_output for finding in findings if finding.fails)
+
+
+def outcome_of(sample: Sample) -> Outcome:
+    if sample.status == "skipped":
+        return Outcome.NOT_SENT
+    if sample.accepted:
+        return Outcome.PASSED
+    root = sample.findings[0].signal
+    # A slow reply is chance too, though no pass rate tolerates it.
+    if root is Signal.QUOTA or not is_chance([each for each in sample.findings if each.signal is not Signal.SLOW]):
+        return Outcome.BROKEN
+    if not root.is_outage or any(each.fails and each.signal.is_output for each in sample.findings):
+        return Outcome.BAD_ANSWER
+    return Outcome.RATE_LIMITED if root in _RATE_LIMITS else Outcome.OUTAGE
+
+
+def is_bad_output(sample: Sample) -> bool:
+    """Whether a sample failed on what the model said, and not through the endpoint."""
+    return outcome_of(sample) is Outcome.BAD_ANSWER and any(each.signal.is_output for each in sample.findings)
+
+
+class SampledCase:
+    def __init__(self, call: Call, evidence: Evidence) -> None:
+        self.call, self.evidence = call, evidence
+        self.samples: list[Sample] = []
+
+    @property
+    def failures(self) -> list[Sample]:
+        return [sample for sample in self.samples if sample.status == "rejected"]
+
+    def results_as_taken(self) -> list[Sample]:
+        return self._padded(self.samples)
+
+    def results(self, policy: Policy) -> list[Sample]:
+        """One for each planned sample, however many more it took to decide the case."""
+        if not self.failures:
+            return self._padded(self.samples[: self.evidence.planned])
+        return self._padded(self._recovered(policy) if self.evidence.holds else self._failed())
+
+    def _recovered(self, policy: Policy) -> list[Sample]:
+        """Later passes take the places of the failures, and the first result warns of them."""
+        passes = [sample for sample in self.samples if sample.accepted]
+        fault = self.failures[0].findings[0]
+        counts = f"{len(self.failures)} of {len(passes) + len(self.failures)} samples failed, which may be chance"
+        flaky = Finding(Signal.PROBE_FLAKY, f"{counts}; the first had {fault.signal}: {fault.message}")
+        flaky = flaky._replace(file=fault.file, line=fault.line)
+        passes[0] = passes[0]._replace(findings=(*passes[0].findings, *decide([flaky], policy)))
+        refused = [sample for sample in self.samples if sample.status == "skipped"]
+        excused = [sample._replace(findings=with_action(sample.findings, Action.OPEN)) for sample in self.failures]
+        return [*passes, *refused, *excused][: self.evidence.planned]
+
+    def _failed(self) -> list[Sample]:
+        """The first samples, with the most telling failure among them. An outage does not hide a broken contract."""
+        answered = [sample for sample in self.samples if not outcome_of(sample).is_outage]
+        outages = [sample for sample in self.samples if outcome_of(sample).is_outage]
+        by_outcome = {outcome_of(sample): sample for sample in reversed(self.failures)}
+        cause = by_outcome.get(Outcome.BROKEN) or by_outcome.get(Outcome.BAD_ANSWER) or self.failures[-1]
+        results = [*answered, *outages][: self.evidence.planned]
+        if not any(result is cause for result in results):
+            results[-1] = cause
+        return results
+
+    def _padded(self, results: list[Sample]) -> list[Sample]:
+        return results + [skipped(self.call) for _ in range(self.evidence.planned - len(results))]
