@@ -101,6 +101,13 @@ def test_bedrock_is_priced_by_the_model_that_was_asked_for():
     assert priced(body, "bedrock", url=url, model="us.amazon.nova-lite-v1:0") == 0.06
 
 
+def test_usage_that_the_price_list_cannot_read_is_priced_by_its_counts():
+    usage = {"promptTokenCount": 1000, "candidatesTokenCount": 100}
+    options = {"url": URLS["googleapis.com"], "model": "gemini-3.8-flash"}
+    odd = priced({"usageMetadata": usage | {"promptTokensDetails": [{"modality": 1}]}}, "gemini", **options)
+    assert odd == priced({"usageMetadata": usage}, "gemini", **options) > 0
+
+
 def test_an_unknown_cost_is_none():
     assert priced(with_usage("gpt-5.5"), url="https://gateway.example.com") is None
     assert priced(with_usage("no-such-model"), url=OPENAI) is None

@@ -191,3 +191,28 @@ def test_the_search_for_weaknesses_does_not_multiply_references():
     definitions = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"} for _ in range(3000)]} for n in range(3)}
     schema = sent_schema({"allOf": definitions["d0"]["allOf"], "$defs": definitions | {"d3": {}}})
     assert "changed to a string" in accepted_damage(schema, 1)[0].message
+
+
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [
+        ({"pattern": r"(?=.*\d)."}, "a" * 2_000_000),
+        ({"not": {"pattern": r"(?=.*\d)."}}, "a" * 2_000_000),
+        ({"items": {"anyOf": [{"pattern": r"^(?=a)(a+)+\1$"}, {"type": "string"}]}}, ["a" * 17 + "!"] * 100_000),
+    ],
+    ids=["long", "negated", "many"],
+)
+def test_a_pattern_that_backtracks_is_given_up_on_and_the_value_refused(schema, value, monkeypatch):
+    monkeypatch.setattr("modelseam.schemas.patterns.PATTERN_SECONDS", 0.1)
+    monkeypatch.setattr("modelseam.schemas.patterns._MOST_CHARS_READ", 2**24)
+    [(signal, message)] = found(schema, value)
+    assert (signal, message[:24]) == ("output.invalid", "a pattern takes too long")
+
+
+def test_a_pattern_that_backtracks_is_otherwise_held_as_any_other():
+    schema = {
+        "properties": {"a": {"pattern": "^((?!TODO).)*$"}, "b": {"pattern": r"(?=.*\d)."}, "c": {"pattern": "^c"}}
+    }
+    assert found(schema, {"a": "x" * 100_000, "b": "1" * 100_000, "c": "c"}) == []
+    [(_, message)] = found(schema, {"a": "a TODO", "b": 1, "c": "d"})
+    assert [part[:4] for part in message.split("; ")] == ["$.a:", "$.c:"]

@@ -5,10 +5,12 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from modelseam.apis.fields import as_dollars
 from modelseam.findings import Usage
 from modelseam.jsondata import dig
 
-_CANNOT_PRICE = (LookupError, ValueError, TypeError, ArithmeticError)
+# Besides an unlisted model, these come from odd values in a reply's usage.
+_CANNOT_PRICE = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError)
 _VERTEX_TIERS = {"ON_DEMAND_FLEX": "flex", "ON_DEMAND_PRIORITY": "priority"}
 
 
@@ -27,7 +29,7 @@ def listed_cost(url: str, models: Sequence[str], usage: Usage, body: Any, flavor
             with suppress(*_CANNOT_PRICE):
                 found = prices.calc_price(reading, model, provider_api_url=url, price_context=_price_context(body))
                 # A model may be listed with no prices at all, which the list adds up to zero.
-                return None if found.model_price.input_mtok is None else float(found.total_price)
+                return None if found.model_price.input_mtok is None else as_dollars(float(found.total_price))
     return None
 
 

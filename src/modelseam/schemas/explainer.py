@@ -15,10 +15,11 @@ from typing import Any, NamedTuple
 import jsonschema_rs
 
 from modelseam.jsondata import KeyPath
+from modelseam.schemas.patterns import PatternBudget
 
 _URI = "urn:modelseam:explained"
-# jsonschema misjudges the first three, and takes quadratic time over the last.
-_ASKED_OF_RUST = ("pattern", "multipleOf", "format", "uniqueItems")
+# jsonschema misjudges the first two, as it does `pattern`, and takes quadratic time over the last.
+_ASKED_OF_RUST = ("multipleOf", "format", "uniqueItems")
 _SHALLOW_ERRORS = 100
 
 
@@ -42,13 +43,13 @@ class _OutOfTime(Exception):
 class Explainer:
     """`schema` must hold everything that it refers to: nothing is fetched."""
 
-    def __init__(self, schema: Any) -> None:
+    def __init__(self, schema: Any, patterns: PatternBudget | None = None) -> None:
         # These take 45 ms to import, and a run in which everything is valid never needs them.
         import attrs
         import jsonschema
         import referencing
 
-        self._schema = schema
+        self._schema, self._patterns = schema, patterns
         self._pointers = _pointers(schema)
         self._registry = jsonschema_rs.Registry([(_URI, schema)])
         self._checkers: dict[str, jsonschema_rs.Validator] = {}
@@ -84,6 +85,7 @@ class Explainer:
     def _keywords(self, stock: Any) -> dict[str, Callable[..., Any]]:
         keywords: dict[str, Callable[..., Any]] = {keyword: self._asking_rust(keyword) for keyword in _ASKED_OF_RUST}
         keywords |= {
+            "pattern": self._pattern,
             "required": self._required,
             "propertyNames": self._property_names,
             "patternProperties": self._pattern_properties,
@@ -97,7 +99,7 @@ class Explainer:
         return {keyword: check for keyword, check in keywords.items() if keyword in stock}
 
     def _spend(self) -> None:
-        if time.thread_time() > self._clock.deadline:
+        if time.thread_time() > self._clock.deadline or (self._patterns and self._patterns.gave_up_on):
             raise _OutOfTime
 
     def _holds(self, subschema: Any, value: Any) -> bool:
@@ -108,8 +110,9 @@ class Explainer:
         if pointer is None:  # part of a metaschema, so the subschema that refers to it takes the blame
             return True
         if pointer not in self._checkers:
+            keywords = self._patterns.keywords if self._patterns else None
             self._checkers[pointer] = jsonschema_rs.validator_at(
-                _URI, pointer, registry=self._registry, validate_formats=True, offline=True
+                _URI, pointer, registry=self._registry, validate_formats=True, offline=True, keywords=keywords
             )
         return self._checkers[pointer].is_valid(value)
 
@@ -131,6 +134,10 @@ class Explainer:
                 yield self._error("")
 
         return check
+
+    def _pattern(self, _walker: Any, pattern: str, value: Any, _schema: Any) -> Iterator[Any]:
+        if isinstance(value, str) and not self._matches(pattern, value):
+            yield self._error("")
 
     def _required(self, _walker: Any, names: list[str], value: Any, _schema: Any) -> Iterator[Any]:
         if isinstance(value, dict):
@@ -156,9 +163,11 @@ class Explainer:
             else:
                 yield from walker.descend(value[name], rule, path=name)
 
-    def _matches(self, pattern: str, name: str) -> bool:
+    def _matches(self, pattern: str, text: str) -> bool:
         self._spend()
-        return _single_rule("pattern", pattern).is_valid(name)
+        return (
+            self._patterns.matches(pattern, text) if self._patterns else _single_rule("pattern", pattern).is_valid(text)
+        )
 
     def _any_of(self, walker: Any, branches: list[Any], value: Any, _schema: Any) -> Iterator[Any]:
         if not any(self._holds(branch, value) for branch in branches):

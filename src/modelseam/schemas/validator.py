@@ -13,6 +13,7 @@ from modelseam.jsondata import compact, show, show_path
 from modelseam.schemas.explainer import Breach, Explainer
 from modelseam.schemas.guards import inlines_within, refuse_nested_unevaluated
 from modelseam.schemas.openapi import as_json_schema
+from modelseam.schemas.patterns import PatternBudget, has_backtracking
 from modelseam.schemas.wording import broken_rule
 from modelseam.signals import Signal
 
@@ -35,11 +36,23 @@ class JsonSchema:
             self._retrieved[uri] = retrieve(uri)
             return self._retrieved[uri]
 
-        self._validator = jsonschema_rs.validator_for(
-            written, validate_formats=True, retriever=remember, base_uri=base_uri, mask="the value"
-        )
+        def compiled(keywords: dict[str, Any] | None = None) -> jsonschema_rs.Validator:
+            return jsonschema_rs.validator_for(
+                written,
+                validate_formats=True,
+                retriever=remember,
+                base_uri=base_uri,
+                mask="the value",
+                keywords=keywords,
+            )
+
+        self._validator = compiled()
         for document in (written, *self._retrieved.values()):
             refuse_nested_unevaluated(document)
+        self._patterns: PatternBudget | None = None
+        if has_backtracking([written, *self._retrieved.values()]):
+            self._patterns = PatternBudget()
+            self._validator = compiled(self._patterns.keywords)
 
     @cached_property
     def document(self) -> Any:
@@ -53,12 +66,19 @@ class JsonSchema:
 
     def accepts(self, value: Any) -> bool:
         """Use this where the reason does not matter: finding one imports jsonschema."""
-        return self._validator.is_valid(value)
+        if self._patterns is None:
+            return self._validator.is_valid(value)
+        self._patterns.start()
+        return self._validator.is_valid(value) and not self._patterns.gave_up_on
 
     def breaches(self, value: Any) -> list[Finding]:
         """One finding for each kind of breach. It is empty only for a valid value."""
         if self.accepts(value):
             return []
+        if self._patterns and self._patterns.gave_up_on:
+            advice = "start it with ^, or write it without lookarounds and backreferences"
+            pattern = show(self._patterns.gave_up_on)
+            return [Finding(Signal.INVALID, f"a pattern takes too long on this answer; {advice}: {pattern}")]
         explanation = self._explainer.explain(value, most=_READ, seconds=EXPLAINING_SECONDS)
         findings = []
         for signal in _ORDER:
@@ -69,7 +89,7 @@ class JsonSchema:
 
     @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer(self._bundled())
+        return Explainer(self._bundled(), self._patterns)
 
     def _bundled(self) -> Any:
         return jsonschema_rs.bundle(self._written, retriever=self._retrieved.get, base_uri=self._base_uri)
