@@ -15,10 +15,11 @@ from modelseam.templates.placeholders import from_plain_jinja
 from modelseam.templates.template import Source, TemplateOptions
 
 VALUES = {"a": "Ab c", "b": [3, 1, 2], "c": {"k": "v", "n": 0}, "n": 2, "no": None, "pairs": [("p", 1), ("q", 2)]}
+NO_FILES = TemplateOptions()
 
 
-def compiled(text):
-    return JinjaTemplate(Source(text, "p"), TemplateOptions(), always_compile=True)
+def compiled(text, options=NO_FILES):
+    return JinjaTemplate(Source(text, "p"), options, always_compile=True)
 
 
 def outcome(make, values):
@@ -58,29 +59,35 @@ BINARY += ["(%s if n else %s)", "(0 < %s <= %s)"]
 EXPRESSIONS = st.recursive(
     st.sampled_from(ATOMS), lambda inner: combined(UNARY, inner) | combined(BINARY, inner, inner), max_leaves=3
 )
-SIMPLE = st.sampled_from(["text ", "\n", "{# note #}", "{{ x | default('-') }}", "{{ y is defined }}"]) | combined(
-    ["{{ %s }}", "{{- %s -}}", "{%% set x = %s %%}", "{%% set y = %s %%}", "{%% set a = %s %%}"], EXPRESSIONS
-)
+SIMPLE = st.sampled_from(
+    ["text ", "\n", "{# note #}", "{{ x | default('-') }}", "{{ y is defined }}", "{% include 'part' %}"]
+) | combined(["{{ %s }}", "{{- %s -}}", "{%% set x = %s %%}", "{%% set y = %s %%}", "{%% set a = %s %%}"], EXPRESSIONS)
 LOOPS = ["{%% for x in b if %s %%}%s{%% else %%}%s{%% endfor %%}", "{%% for x in %s %%}%s{%% endfor %%}%s"]
 LOOPS += ["{%% for x, y in pairs %%}{{ %s }}%s{{ loop.last }}{{ loop.revindex }}{%% endfor %%}%s"]
 CHOICES = ["{%% if %s %%}%s{%% else %%}%s{%% endif %%}", "{%% if not n %%}{%% elif %s %%}%s{%% endif %%}%s"]
+MACROS = ["{%% macro m(x, z=2) %%}{{ %s }}%s{{ z }}{%% endmacro %%}%s{{ m(1) }}{{ m(z=3, x=a) }}"]
 TEMPLATES = st.recursive(
     SIMPLE,
-    lambda inner: st.lists(inner, max_size=3).map("".join) | combined(LOOPS + CHOICES, EXPRESSIONS, inner, inner),
+    lambda inner: (
+        st.lists(inner, max_size=3).map("".join) | combined(LOOPS + CHOICES + MACROS, EXPRESSIONS, inner, inner)
+    ),
     max_leaves=8,
 )
 
 
 @pytest.mark.filterwarnings("ignore::SyntaxWarning")
 @settings(max_examples=400)
-@given(TEMPLATES, st.sampled_from([{}, {"x": "given", "y": 5}]))
-def test_the_evaluator_renders_as_the_compiler_and_stock_jinja_do(text, more):
+@given(TEMPLATES, TEMPLATES, st.sampled_from([{}, {"x": "given", "y": 5}]))
+def test_the_evaluator_renders_as_the_compiler_and_stock_jinja_do(text, part, more):
+    part = part.replace("{% include 'part' %}", "") + "."
+    options = TemplateOptions(find_file=lambda name: Source(part, name))
     values = VALUES | more
-    template = JinjaTemplate(Source(text, "p"), TemplateOptions())
+    template = JinjaTemplate(Source(text, "p"), options)
     rendered = outcome(lambda: template, values)
-    assert rendered == outcome(lambda: compiled(text), values)
-    stock = jinja2.Environment(keep_trailing_newline=True, optimized=False)
-    assert template.required <= jinja2.meta.find_undeclared_variables(stock.parse(text)) <= template.names
+    assert rendered == outcome(lambda: compiled(text, options), values)
+    stock = jinja2.Environment(keep_trailing_newline=True, optimized=False, loader=jinja2.DictLoader({"part": part}))
+    if not template.files:
+        assert template.required <= jinja2.meta.find_undeclared_variables(stock.parse(text)) <= template.names
     if rendered is not ConfigError:
         assert rendered == stock.from_string(text).render(values)
         assert fits(template.shape, rendered)

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Mapping
+from functools import cache
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -50,6 +51,7 @@ class PromptReader:
         self._spoiled = {path[:3] for path in spoiled}
         self._named_files = NamedFiles(document, folder)
         self._cases = CaseReader(document, folder, endpoints)
+        self._read_included = cache(folder.read)
         self._sources: dict[tuple[str, str, Reading], _Source] = {}
         self.schemas = SchemaFiles(folder)
         self.limits = read_limits(document.data.get("limits", {}), Limits())
@@ -196,4 +198,4 @@ class PromptReader:
         return self._named_files.read(at, "", lambda _: self._parsed(file, "user", reading))
 
     def _parsed(self, file: PromptFile, role: str, reading: Reading) -> _Source:
-        return _Source(file, parse_prompt_file(file, role, reading, self._folder.read))
+        return _Source(file, parse_prompt_file(file, role, reading, self._read_included))

@@ -1,4 +1,4 @@
-"""Renders the commonest Jinja straight from its parse tree: output, `if`, `for` and `set`.
+"""Renders the commonest Jinja straight from its parse tree: output, `if`, `for`, `set`, `include` and `macro`.
 
 Jinja renders by generating Python and compiling it, which costs three times as much as parsing, and `check` renders
 most templates only once or twice. Filters, tests, attributes and calls are still Jinja's own. Any template with other
@@ -11,10 +11,11 @@ from typing import Any
 
 import jinja2
 from jinja2 import nodes
-from jinja2.runtime import LoopContext, new_context
+from jinja2.runtime import LoopContext, Macro, new_context
+from jinja2.utils import missing
 
-from modelseam.templates.jinja.parsing import Outline, Parsed
-from modelseam.templates.jinja.sandbox import Sandbox, charged, concatenated, counted, printed, text_chars
+from modelseam.templates.jinja.parsing import Outline
+from modelseam.templates.jinja.sandbox import Sandbox, charged, concatenated, counted, printed, take_step, text_chars
 from modelseam.templates.template import Source
 
 Scope = dict[str, Any]
@@ -30,7 +31,7 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "notin": lambda item, container: item not in container,
 }
 _KNOWN = {
-    *(nodes.Output, nodes.TemplateData, nodes.If, nodes.For, nodes.Assign),
+    *(nodes.Output, nodes.TemplateData, nodes.If, nodes.For, nodes.Assign, nodes.Include, nodes.Macro),
     *(nodes.Const, nodes.Name, nodes.List, nodes.Tuple, nodes.Dict, nodes.Pair, nodes.Getattr, nodes.Getitem),
     *(nodes.Slice, nodes.Filter, nodes.Test, nodes.Call, nodes.Keyword, nodes.Compare, nodes.Operand, nodes.CondExpr),
     *(nodes.And, nodes.Or, nodes.Not, nodes.Neg, nodes.Concat),
@@ -45,17 +46,17 @@ def can_evaluate(outline: Outline) -> bool:
 class Evaluator:
     """Serves for one rendering."""
 
-    def __init__(self, sandbox: Sandbox, file: Parsed) -> None:
-        self._sandbox, self._file = sandbox, file
-        self._line = 1
+    def __init__(self, sandbox: Sandbox, outline: Outline) -> None:
+        self._sandbox, self._outline = sandbox, outline
+        self._source, self._line = outline.main.source, 1
 
     def generate(self, values: Mapping[str, Any]) -> Iterator[str]:
         self._context = new_context(self._sandbox, None, {}, dict(values), globals=self._sandbox.globals)
-        return self._run(self._file.tree.body, {})
+        return self._run(self._outline.main.tree.body, {})
 
     def place_of(self, error: BaseException) -> tuple[Source, int | None]:
         """The file and the line at which the rendering stopped."""
-        return self._file.source, self._line
+        return self._source, self._line
 
     def _run(self, body: Iterable[nodes.Node], scope: Scope) -> Iterator[str]:
         for node in body:
@@ -70,6 +71,37 @@ class Evaluator:
                 yield from self._run_loop(node, scope)
             elif isinstance(node, nodes.Assign):
                 _assign(node.target, self._value(node.node, scope), scope)
+            elif isinstance(node, nodes.Macro):
+                scope[node.name] = self._macro(node, scope)
+            elif isinstance(node, nodes.Include):
+                take_step()
+                # The file is absent only where the tag says `ignore missing`.
+                if file := self._outline.files.get(self._value(node.template, scope)):
+                    yield from self._run_in(file.source, file.tree.body, dict(scope))
+
+    def _run_in(self, source: Source, body: Iterable[nodes.Node], scope: Scope) -> Iterator[str]:
+        """Runs a body that may be another file's. After an error, the place stays where the error was."""
+        place = self._source, self._line
+        self._source = source
+        yield from self._run(body, scope)
+        self._source, self._line = place
+
+    def _macro(self, node: nodes.Macro, scope: Scope) -> Macro:
+        source, names = self._source, [argument.name for argument in node.args]
+        defaults = dict(zip(reversed(names), reversed(node.defaults), strict=False))
+
+        def call(*arguments: Any) -> str:
+            inner = dict(scope)
+            for name, value in zip(names, arguments, strict=True):
+                if value is not missing:
+                    inner[name] = value
+                elif name in defaults:
+                    inner[name] = self._value(defaults[name], inner)
+                else:
+                    inner[name] = self._sandbox.undefined(f"parameter {name!r} was not provided", name=name)
+            return "".join(self._run_in(source, node.body, inner))
+
+        return Macro(self._sandbox, call, node.name, names, catch_kwargs=False, catch_varargs=False, caller=False)
 
     def _chosen_body(self, node: nodes.If, scope: Scope) -> list[nodes.Node]:
         for branch in (node, *node.elif_):

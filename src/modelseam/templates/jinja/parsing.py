@@ -1,6 +1,7 @@
 """Parses a Jinja template and every file that it reaches, and finds the vars that they read."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import jinja2
@@ -17,6 +18,7 @@ LoadsFile = nodes.Include | nodes.Import | nodes.FromImport | nodes.Extends
 TOO_DEEP = "the template is nested too deeply, or holds too large a number"
 _ALLOWS_ABSENCE = ("default", "d", "defined", "undefined")
 _GIVEN_TO_MACROS = frozenset({"caller", "varargs", "kwargs"})
+_JINJAS_OWN = _GIVEN_TO_MACROS | {"self", "loop"}
 
 
 class Parsed(NamedTuple):
@@ -33,6 +35,10 @@ def parse(sandbox: Sandbox, source: Source) -> Parsed:
         raise syntax_error(source, error) from None
     except (RecursionError, MemoryError, ValueError):
         raise source.error(TOO_DEEP) from None
+
+
+# Many prompts may include the same file.
+_parse_shared = lru_cache(maxsize=256)(parse)
 
 
 def _refuse_anchors(sandbox: Sandbox, source: Source) -> None:
@@ -74,6 +80,7 @@ class _Scope(NamedTuple):
     replaced_blocks: frozenset[str] = frozenset()  # by a file that extends this one
     sees_vars: bool = True  # an imported file does not, unless it is imported `with context`
     may_be_skipped: bool = False
+    in_loop: bool = False  # of this file or macro itself
     ends_the_prompt: bool = False  # true in the prompt's own file, and in those that it extends
 
     def inner(self, *names: str) -> "_Scope":
@@ -83,8 +90,11 @@ class _Scope(NamedTuple):
 class Outline:
     """What one walk through a template and its files shows."""
 
-    def __init__(self, sandbox: Sandbox, source: Source, options: TemplateOptions) -> None:
+    def __init__(self, sandbox: Sandbox, source: Source, options: TemplateOptions, *, own_trees: bool = False) -> None:
+        """Ask for `own_trees` in order to change them."""
         self._sandbox, self._options = sandbox, options
+        self._parse_other = parse if own_trees else _parse_shared
+        self._names_read: set[str] = set()
         self._tags_left = TEMPLATE_TAGS
         self.sources: dict[str, Source] = {}  # of the other files, by the name that the template calls them
         self.files: dict[str, Parsed] = {}  # by the same names
@@ -93,7 +103,7 @@ class Outline:
         self.names: set[str] = set()
         self.optional: set[str] = set()
         self.node_types: set[type[nodes.Node]] = set()
-        # A recursive loop, `*args`, `self`, or a `set` of a name that is read earlier or is one of Jinja's own.
+        # Whether it leans on the finer points of Jinja's scopes or calls, which only the compiler follows.
         self.has_rare_syntax = False
         self._count_tags(source)
         self.main = parse(sandbox, source)
@@ -125,7 +135,9 @@ class Outline:
         if isinstance(node, nodes.TemplateData | nodes.Const):
             return
         if isinstance(node, nodes.Name | nodes.NSRef):
-            self.has_rare_syntax |= node.name == "self"
+            self._names_read.add(node.name)
+            if node.name in _JINJAS_OWN and not (node.name == "loop" and scope.in_loop):
+                self.has_rare_syntax = True
             if node.name not in scope.bound and scope.sees_vars:
                 self.names.add(node.name)
         elif isinstance(node, nodes.Stmt) and not isinstance(node, nodes.Output):
@@ -167,20 +179,21 @@ class Outline:
                 self._walk(node.iter, scope)
                 inner = scope.inner(*_targets(node.target))
                 self._walk_all(filter(None, [node.test]), inner)
-                self._walk_all(node.body, inner.inner("loop"))
+                self._walk_all(node.body, inner.inner("loop")._replace(in_loop=True))
                 self._walk_all(node.else_, scope.inner())
             case nodes.Assign() | nodes.AssignBlock():
                 self._walk_all(node.iter_child_nodes(exclude=("target",)), scope.inner())
                 if isinstance(node.target, nodes.NSRef):
                     self._walk(node.target, scope)
-                self.has_rare_syntax |= any(name in self.names or name == "loop" for name in _targets(node.target))
                 self._bind(_targets(node.target), scope)
             case nodes.Macro() | nodes.CallBlock():
                 if isinstance(node, nodes.Macro):
                     self._bind([node.name], scope)
                 inner = scope.inner(*_GIVEN_TO_MACROS, *(argument.name for argument in node.args))
+                self.has_rare_syntax |= not all(isinstance(default, nodes.Const) for default in node.defaults)
+                self.has_rare_syntax |= any(argument.name in _JINJAS_OWN for argument in node.args)
                 self._walk_all(node.iter_child_nodes(only=("call",)), scope)
-                self._walk_all([*node.defaults, *node.body], inner)
+                self._walk_all([*node.defaults, *node.body], inner._replace(in_loop=False, may_be_skipped=False))
             case nodes.With():
                 self._walk_all(node.values, scope)
                 self._walk_all(node.body, scope.inner(*(name for each in node.targets for name in _targets(each))))
@@ -195,11 +208,14 @@ class Outline:
                 self._walk_all(node.iter_child_nodes(), scope.inner())
 
     def _bind(self, names: list[str], scope: _Scope) -> None:
+        self.has_rare_syntax |= any(name in self._names_read or name in _JINJAS_OWN for name in names)
         scope.bound.update(names)
         self.optional.update(names)
 
     def _walk_other_files(self, node: LoadsFile, scope: _Scope) -> None:
         self._walk(node.template, scope)
+        if isinstance(node, nodes.Include) and not (node.with_context and isinstance(node.template, nodes.Const)):
+            self.has_rare_syntax = True
         if isinstance(node, nodes.Extends):
             own_tree = next(file.tree for file in (self.main, *self.files.values()) if file.source == scope.files[-1])
             replaced = {block.name for block in own_tree.find_all(nodes.Block) if not _calls_super(block)}
@@ -239,7 +255,7 @@ class Outline:
             if other:
                 self.sources[name] = other
                 text = other.text if keeps_newline else other.text.removesuffix("\n")
-                self.files[name] = parse(self._sandbox, other._replace(text=text))
+                self.files[name] = self._parse_other(self._sandbox, other._replace(text=text))
             if name in self.files:
                 found.append(self.files[name])
             else:

@@ -34,7 +34,7 @@ class JinjaTemplate:
     @cached_property
     def _coverage(self) -> Coverage:
         options = self._options._replace(find_file=self._outline.sources.get)
-        return Coverage(self._sandbox, Outline(self._sandbox, self._source, options))
+        return Coverage(self._sandbox, Outline(self._sandbox, self._source, options, own_trees=True))
 
     @property
     def branches(self) -> frozenset[str]:
@@ -45,7 +45,7 @@ class JinjaTemplate:
 
     def render(self, values: Mapping[str, Any]) -> str:
         fresh_allowance()
-        renderer = self._program or Evaluator(self._sandbox, self._outline.main)
+        renderer = self._program or Evaluator(self._sandbox, self._outline)
         try:
             return _joined(renderer.generate(values))
         except (Overspent, MemoryError) as error:
