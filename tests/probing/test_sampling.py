@@ -224,3 +224,25 @@ def test_history_says_which_answers_came_from_the_mock(repo, monkeypatch):
         (False, 1),
         (True, 1),
     ]
+
+
+PROGRAM = """
+import os, requests
+body = {"model": "demo-1", "messages": [{"role": "system", "content": "Triage."}, {"role": "user", "content": "hi"}]}
+requests.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=body).raise_for_status()
+"""
+
+
+def test_the_gate_checks_recordings_and_samples_them_as_prompts(repo, server):
+    repo.write("modelseam.contract.yml", {"version": 1, "endpoints": {"main": repo.endpoint(model=None)}})
+    assert repo.run("record", "--", MODELSEAM[0], "-c", PROGRAM).status == 0
+    server.will(error(503), chat())
+    assert repo.run("probe").signals == ["probe.flaky"]
+    ran = repo.run("gate")
+    assert (ran.status, ran.signals, calls(ran)) == (0, [], 1)
+
+    (recording,) = (repo.path / "recordings").glob("*.yml")
+    recording.write_text(recording.read_text("utf-8").replace("0.9", "0.1"), "utf-8")
+    ran = repo.run("gate")
+    assert ran.status != 0
+    assert calls(ran) == 0

@@ -19,7 +19,8 @@ def command(project: Project, selection: Selection) -> Report:
     # A fallback has no goldens, so with only that chosen the prompts are checked on their own endpoints.
     only_fallbacks = all(call.endpoint.name not in call.prompt.endpoints for call in calls)
     to_check = Selection(selection.prompt_names) if only_fallbacks else selection
-    checked = check(MockSession(project, to_check), to_check) if project.contract.prompts else Report("check")
+    has_evidence = project.contract.prompts or any(call.recorded for call in calls)  # the built-in ping has none
+    checked = check(MockSession(project, to_check), to_check) if has_evidence else Report("check")
     if checked.exit_status:
         return checked._replace(command="gate", notes=["the check failed, so no live call was made"])
 

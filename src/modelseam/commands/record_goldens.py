@@ -95,7 +95,7 @@ class _Recorder:
             if (stored := judge_golden(golden, call)).valid:
                 self._files.save(call.prompt, {reply_key(call): golden})
             else:
-                last = assess(call, last.reply, stored, policy, last.redactor)._replace(cost=last.cost)
+                last = assess(call, last.reply, stored, policy, last.redactor, offline=True)._replace(cost=last.cost)
                 prefix = "once its secrets are redacted: "
                 findings = tuple(each._replace(message=prefix + each.message) for each in last.judged.findings)
         elif not last.judged.valid:  # no policy makes up for a golden that was not recorded

@@ -123,9 +123,8 @@ class _Probe:
         for case in self.cases:
             name = case.call.endpoint.name
             if self._log_settings and name in faults and not case.samples and not self._cancel.cancelled:
-                log = AttemptLog(self._log_settings, case.call)
-                log.addressed(self._client.target(case.call.endpoint))
-                if not log.stale_answer(faults[name]):
+                account = self._client.target(case.call.endpoint).account
+                if not AttemptLog(self._log_settings, case.call).stale_answer(faults[name], account=account):
                     uncovered.add(name)
         return [
             sample._replace(findings=with_failing_root(sample.findings))

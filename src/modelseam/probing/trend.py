@@ -83,15 +83,17 @@ class History:
             series[endpoint] = [*store.runs(endpoint, _MOST_RUNS_READ), self._totals(endpoint, samples, drifted)]
         if new := [endpoint for endpoint, runs in series.items() if len(runs) == 1]:
             self._notes.append(f"no history for {some_of(new)}: this is the first run, or the history was lost")
-        if self._source == "probe":  # a gate's own run is no evidence that the nightly job is alive
-            store.add_runs([runs[-1] for runs in series.values()], list(self._case_totals(results)))
-
         known = [runs for runs in series.values() if len(runs) > 1]
-        failing = [run for runs in series.values() for run in takewhile(lambda run: run.failed, reversed(runs))]
-        return report._replace(
+        report = report._replace(
             findings=findings,
             changes=[_change(runs[-2], runs[-1]) for runs in known],
             trend=[run for runs in series.values() for run in runs[-_RUNS_IN_A_CHART:]],
+        )
+        if self._source != "probe":  # a gate's own run is no evidence that the nightly job is alive
+            return report
+        store.add_runs([runs[-1] for runs in series.values()], list(self._case_totals(results)))
+        failing = [run for runs in series.values() for run in takewhile(lambda run: run.failed, reversed(runs))]
+        return report._replace(
             failing_since=min((run.created_at for run in failing), default=None),
             was_failing=any(runs[-2].failed for runs in known) if known else None,
         )

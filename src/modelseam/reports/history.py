@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from modelseam.history.rows import Tally
-from modelseam.judge.models import same_model
+from modelseam.model_names import same_model
 from modelseam.reports.layout import UNKNOWN, Table, dollars, milliseconds
 from modelseam.reports.stats import percentile
 
@@ -14,7 +14,7 @@ def by_model(tallies: Sequence[Tally], is_unexpected: Callable[[Tally], bool]) -
     groups: dict[str, list[Tally]] = {}
     for tally in tallies:
         groups.setdefault(tally.model_id, []).append(tally)
-    models = [
+    return [
         {
             "model_id": model,
             "count": _attempts(group),
@@ -22,9 +22,8 @@ def by_model(tallies: Sequence[Tally], is_unexpected: Callable[[Tally], bool]) -
             "from_mock": _attempts([tally for tally in group if tally.source == "mock"]),
             "cost": _cost(group),
         }
-        for model, group in sorted(groups.items())
+        for model, group in sorted(groups.items(), key=lambda item: _attempts(item[1]), reverse=True)
     ]
-    return sorted(models, key=lambda model: -_attempts(groups[str(model["model_id"])]))
 
 
 def by_prompt(tallies: Sequence[Tally]) -> list[dict[str, Any]]:
