@@ -1,4 +1,7 @@
-"""Streams status events, then one `result` or `rejected`: modelseam mock -- uvicorn service:app"""
+"""Streams status events, then one `result` or `rejected`.
+
+Try it with `modelseam mock -- uvicorn service:app`. In production: `gunicorn -k asgi --preload -w 4 service:app`.
+"""
 
 import json
 from collections.abc import AsyncIterator
@@ -25,7 +28,7 @@ def event(name: str, **data: object) -> str:
 
 async def events(ticket: str) -> AsyncIterator[str]:
     # Closing the stream stops the model's request when the browser goes away.
-    async with aclosing(seam.astream("triage", {"ticket": ticket}, ledger=modelseam.Ledger(calls=2))) as stream:
+    async with aclosing(seam.astream("triage", {"ticket": ticket}, ledger=modelseam.Ledger(calls=3))) as stream:
         async for step in stream:
             match step:
                 case modelseam.Status(phase=phase, attempt=attempt):
