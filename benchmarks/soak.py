@@ -88,7 +88,8 @@ async def run(folder: Path) -> bool:
     environment = {"OPENAI_API_KEY": "not-a-real-key", "HOME": str(folder)}
     with listener, subprocess.Popen(command, cwd=folder, env=environment, pass_fds=[listener.fileno()]) as service:
         try:
-            async with aiohttp.ClientSession() as session, asyncio.TaskGroup() as clients:
+            connector = aiohttp.TCPConnector(force_close=True)  # so that the load spreads over the workers
+            async with aiohttp.ClientSession(connector=connector) as session, asyncio.TaskGroup() as clients:
                 for _ in range(CLIENTS):
                     clients.create_task(soak.client(session, url))
                 for phase, seconds in PHASES:

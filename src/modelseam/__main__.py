@@ -1,6 +1,8 @@
 """The `modelseam` program. Ctrl-C at any moment ends it with status 130, and output that nobody reads is dropped."""
 
+import atexit
 import errno
+import gc
 import io
 import os
 import signal
@@ -16,6 +18,10 @@ def main(argv: list[str] | None = None) -> None:
     _replace_ctrl_c_handler(signal.default_int_handler, _exit_at_once)
     _open_closed_descriptors()
     sys.stdout, sys.stderr = _forgiving(sys.stdout, 1), _forgiving(sys.stderr, 2)
+    # A command builds many small objects that live until it ends. Searching them for cycles, as it runs and again
+    # as it exits, would take a fifth of the time of a large `check`.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     from modelseam.commands import cli
 
     try:

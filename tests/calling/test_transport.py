@@ -2,6 +2,7 @@
 
 import asyncio
 import gzip
+import select
 import socket
 import ssl
 import threading
@@ -26,6 +27,8 @@ HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\n"
 @pytest.fixture(params=["blocking", "asyncio"], autouse=True)
 def transport_kind(request, monkeypatch):
     """For `asyncio`, whatever would use the blocking transport goes through one event loop."""
+    # These tests count requests, so the probe's look at the model's record is left out.
+    monkeypatch.setattr("modelseam.probing.probe.retirement_findings", lambda *args: ())
     if request.param == "blocking":
         yield request.param
         return
@@ -240,13 +243,14 @@ def test_loopback_skips_the_proxy_and_netrc_never_replaces_the_key(repo, server,
 )
 def test_a_retry_needs_a_short_named_wait(repo, server, first, calls, status):
     server.will(first, chat())
-    ran = repo.contract().run("probe")
+    ran = repo.contract().policy(probe={"confirm": 0}).run("probe")
     assert (ran.status, len(server.requests), ran.report["results"][0]["attempt"]) == (status, calls, calls)
 
 
 def test_there_is_only_one_retry(repo, server):
     server.will(error(429, headers={"retry-after": "0"}))
-    assert repo.contract().run("probe").report["spent"]["calls"] == len(server.requests) == 2
+    repo.contract().policy(probe={"confirm": 0})
+    assert repo.run("probe").report["spent"]["calls"] == len(server.requests) == 2
 
 
 @pytest.mark.parametrize("opening", [b"", HEAD, HEAD + b"content-length: 9\r\n\r\n{"])
@@ -282,6 +286,40 @@ def test_what_is_measured(post, server, sent, expected):
     reply = post(server.url)
     assert (reply.status, reply.headers.get("x-a"), reply.body, reply.broken and reply.broken.signal) == expected
     assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("tls", [False, True], ids=["plain", "tls"])
+def test_a_refusal_that_comes_before_the_upload_ends_is_read(post, serve, authority, monkeypatch, tls, transport_kind):
+    server = serve(authority[0] if tls else None)
+    monkeypatch.setenv("SSL_CERT_FILE", authority[1])
+
+    def refuse(handler):
+        handler.send_error(413)
+        # asyncio reads no more once a write has failed, so for it the server lingers, as nginx does.
+        if transport_kind == "asyncio":
+            stay_silent(handler)
+
+    monkeypatch.setattr(server.RequestHandlerClass, "do_POST", refuse)
+    assert post(server.url, b" " * 2**24).status == 413
+
+
+def test_tls_is_tunnelled_through_a_proxy_that_itself_speaks_tls(post, serve, authority, monkeypatch):
+    proxy, server = serve(authority[0]), serve(authority[0])
+
+    def connect(handler):
+        handler.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        with socket.create_connection(server.server_address) as onward:
+            other_side = {handler.connection: onward, onward: handler.connection}
+            while data := (ready := select.select(list(other_side), [], [])[0][0]).recv(65536):
+                other_side[ready].sendall(data)
+
+    monkeypatch.setattr(proxy.RequestHandlerClass, "do_CONNECT", connect, raising=False)
+    monkeypatch.setenv("SSL_CERT_FILE", authority[1])
+    monkeypatch.setenv("https_proxy", proxy.url)
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    server.will(Say(delay=0.15))
+    assert [post("https://model.test/v1").status for _ in range(2)] == [200, 200]
 
 
 def test_no_cookie_is_sent_back(post, server):

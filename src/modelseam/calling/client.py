@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from modelseam.calling.attempt import Attempt, assess
 from modelseam.calling.transport.deadline import Cancel
-from modelseam.calling.transport.http import Transport
 from modelseam.calling.transport.targets import (
     MOCK_URL,
     PROMPT_HEADER,
@@ -26,6 +27,9 @@ from modelseam.judge.recorded import as_recorded
 from modelseam.judge.reply import judge
 from modelseam.signals import Signal
 
+if TYPE_CHECKING:
+    from modelseam.calling.transport.http import Transport
+
 
 class Client:
     def __init__(
@@ -39,8 +43,13 @@ class Client:
         """`warns_of_mock` is for a caller who may not know that its answers come from the mock."""
         self._warns_of_mock = warns_of_mock
         self._project, self._mock_url, self._keys = project, mock_url, keys or {}
-        self._transport = Transport()
         self._targets: dict[tuple[str, str | None], Target] = {}
+
+    @cached_property
+    def _transport(self) -> "Transport":
+        from modelseam.calling.transport.http import Transport  # a plain `check` sends nothing, and skips urllib3
+
+        return Transport()
 
     def prepare(self, endpoints: Iterable[Endpoint]) -> None:
         """Finds every missing key and variable before the first call is paid for."""
@@ -105,7 +114,8 @@ class Client:
         return attempt._replace(account=target.account)
 
     def close(self) -> None:
-        self._transport.close()
+        if "_transport" in vars(self):
+            self._transport.close()
 
 
 def outgoing(call: Call, target: Target, *, malformed: bool = False) -> tuple[Target, bytes]:

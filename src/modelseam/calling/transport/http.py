@@ -5,6 +5,7 @@ No redirect is followed. A request is sent again only if it met a kept-alive con
 
 import http.client
 import io
+import ssl
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -12,13 +13,14 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from urllib3.connection import HTTPConnection
+from urllib3.connection import HTTPConnection, HTTPSConnection, ProxyConfig
 from urllib3.exceptions import DecodeError, HTTPError
+from urllib3.util import parse_url
 
 from modelseam.calling.transport.deadline import Cancel, Watch
 from modelseam.calling.transport.exchange import DESCRIPTOR_WAIT_SECONDS, Exchange, Listeners, is_out_of_descriptors
 from modelseam.calling.transport.pool import Pool
-from modelseam.calling.transport.routes import Route
+from modelseam.calling.transport.routes import Route, port_of
 from modelseam.calling.transport.targets import Target
 from modelseam.contract.model import Limits
 from modelseam.findings import Reply
@@ -113,7 +115,7 @@ def _send(request: _Request, exchange: Exchange, pool: Pool, watch: Watch) -> No
 
 def _connect(route: Route, timeout: float, watch: Watch) -> HTTPConnection:
     """Connects in a thread that can be left behind, since nothing can interrupt a DNS look-up."""
-    connection, done = route.new_connection(max(timeout, 0) + 1), threading.Event()
+    connection, done = _new_connection(route, max(timeout, 0) + 1), threading.Event()
     errors: list[Exception] = []
 
     def connect() -> None:
@@ -132,11 +134,38 @@ def _connect(route: Route, timeout: float, watch: Watch) -> HTTPConnection:
     return connection
 
 
+def _new_connection(route: Route, timeout: float) -> HTTPConnection:
+    proxy = route.proxy
+    if proxy is None:
+        host, port, secure = route.host, route.port, route.secure
+    else:
+        host, port, secure = proxy.hostname or "", port_of(proxy), proxy.scheme == "https"
+    if proxy and route.secure:
+        settings = ProxyConfig(
+            route.trust, use_forwarding_for_https=False, assert_hostname=None, assert_fingerprint=None
+        )
+        tunnel = HTTPSConnection(
+            host, port, timeout=timeout, ssl_context=route.trust, proxy=parse_url(proxy.geturl()), proxy_config=settings
+        )
+        tunnel.set_tunnel(route.host, route.port, route.proxy_headers(), proxy.scheme)
+        return tunnel
+    if secure:
+        return HTTPSConnection(host, port, timeout=timeout, ssl_context=route.trust)
+    return HTTPConnection(host, port, timeout=timeout)
+
+
 def _write_request(connection: HTTPConnection, request: _Request, exchange: Exchange) -> None:
     connection.timeout = max(exchange.seconds_left(), 0) + _WAKE_SECONDS
-    # A server may refuse and hang up before the upload ends. Its answer can still be read.
-    with suppress(ConnectionError):
+    # urllib3 sends the headers and the body apart. One write saves a packet, and a tenth of a small call's CPU.
+    pieces: list[bytes] = []
+    connection.send = pieces.append  # type: ignore[assignment]
+    try:
         connection.request(request.method, request.target.path, request.body, request.headers, preload_content=False)
+    finally:
+        del connection.send
+    # A server may refuse and hang up before the upload ends. Its answer can still be read.
+    with suppress(ConnectionError, ssl.SSLEOFError):
+        connection.send(b"".join(pieces))
 
 
 def _read_reply(connection: HTTPConnection, exchange: Exchange, watch: Watch) -> None:

@@ -3,15 +3,14 @@
 import base64
 import ipaddress
 import os
-import ssl
 from functools import cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from urllib3.connection import HTTPConnection, HTTPSConnection, ProxyConfig
-from urllib3.util import parse_url
-
 from modelseam.errors import ConfigError
+
+if TYPE_CHECKING:
+    from ssl import SSLContext
 
 _CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
 
@@ -21,7 +20,7 @@ class Route(NamedTuple):
     host: str
     port: int
     proxy: SplitResult | None
-    trust: ssl.SSLContext | None
+    trust: "SSLContext | None"
 
     def __repr__(self) -> str:
         return "Route(…)"  # the host may come from the environment, and the proxy may hold a password
@@ -33,20 +32,6 @@ class Route(NamedTuple):
 
     def proxy_headers(self) -> dict[str, str]:
         return {"proxy-authorization": basic_auth(self.proxy)} if self.proxy and self.proxy.username else {}
-
-    def new_connection(self, timeout: float) -> HTTPConnection:
-        if self.proxy is None:
-            host, port, secure = self.host, self.port, self.secure
-        else:
-            host, port, secure = self.proxy.hostname or "", _port(self.proxy), self.proxy.scheme == "https"
-        if not (self.proxy and self.secure):
-            if secure:
-                return HTTPSConnection(host, port, timeout=timeout, ssl_context=self.trust)
-            return HTTPConnection(host, port, timeout=timeout)
-        through = {"proxy": parse_url(self.proxy.geturl()), "proxy_config": ProxyConfig(self.trust, False, None, None)}
-        tunnel = HTTPSConnection(host, port, timeout=timeout, ssl_context=self.trust, **through)  # type: ignore[arg-type]
-        tunnel.set_tunnel(self.host, self.port, self.proxy_headers(), self.proxy.scheme)
-        return tunnel
 
 
 def is_loopback(host: str) -> bool:
@@ -67,10 +52,10 @@ def route_to(url: SplitResult) -> Route:
     needs_trust = url.scheme == "https" or (proxy and proxy.scheme == "https")
     trust = _trust(*(os.environ.get(name) for name in _CA_VARIABLES)) if needs_trust else None
     ascii_host = host if host.isascii() else host.encode("idna").decode()
-    return Route(secure=url.scheme == "https", host=ascii_host, port=_port(url), proxy=proxy, trust=trust)
+    return Route(secure=url.scheme == "https", host=ascii_host, port=port_of(url), proxy=proxy, trust=trust)
 
 
-def _port(url: SplitResult) -> int:
+def port_of(url: SplitResult) -> int:
     return url.port or (443 if url.scheme == "https" else 80)
 
 
@@ -82,7 +67,7 @@ def _proxy_for(url: SplitResult) -> SplitResult | None:
         return None
     try:
         proxy = urlsplit(address if "://" in address else f"http://{address}")
-        if proxy.scheme in ("http", "https") and proxy.hostname and _port(proxy):
+        if proxy.scheme in ("http", "https") and proxy.hostname and port_of(proxy):
             return proxy
     except ValueError:
         pass
@@ -90,8 +75,10 @@ def _proxy_for(url: SplitResult) -> SplitResult | None:
 
 
 @cache
-def _trust(*paths: str | None) -> ssl.SSLContext:
+def _trust(*paths: str | None) -> "SSLContext":
     """The usual authorities, and any that the environment names."""
+    import ssl  # `check` needs no TLS, and skips this
+
     import certifi
 
     context = ssl.create_default_context()
