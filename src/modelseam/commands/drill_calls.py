@@ -76,7 +76,7 @@ def only(call: DrilledCall) -> Callable[[Served], bool]:
 
 
 def _fingerprint(served: Served) -> int:
-    return hash((served.prompt, repr(served.request)))
+    return hash((served.prompt, served.exchange.request.digest() if served.exchange else repr(served.request)))
 
 
 def _endpoint(served: Served) -> str:

@@ -34,13 +34,10 @@ def drill_command(
     port: int = 0,
 ) -> Report:
     # The selection narrows which calls are spoiled. All are still answered, or the program could not run.
-    session = MockSession(project, Selection())
+    session = MockSession(project, Selection(), program=command)
     runner = Runner(session, command, port)
     healthy, mock = runner.healthy(patience * _HEALTHY_PATIENCE)
-    # A drill may well be of one test, so what it leaves unplayed is no news.
-    findings = [
-        each for each in session.findings(mock, must_be_used=True) if each.signal is not Signal.RECORDING_UNPLAYED
-    ]
+    findings = session.findings(mock, must_be_used=True)
     if healthy.status != 0 or not mock.calls or any(finding.fails for finding in findings):
         return _not_drilled(healthy, findings, made_calls=bool(mock.calls))
 

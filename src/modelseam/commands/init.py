@@ -12,7 +12,8 @@ from modelseam.commands.adoption.entries import adopt
 from modelseam.commands.adoption.finding import find_prompt_files
 from modelseam.commands.adoption.sample import sample_draft, write_sample
 from modelseam.commands.adoption.telling import nothing_to_adopt
-from modelseam.commands.options import file_options
+from modelseam.commands.init_command import init_command
+from modelseam.commands.options import TakesProgram, file_options
 from modelseam.commands.scaffold import InitOptions, Scaffold, endpoint_from
 from modelseam.errors import ConfigError
 from modelseam.reports.escape import for_log
@@ -20,7 +21,7 @@ from modelseam.reports.report import Report
 from modelseam.reports.text import render_text
 
 
-@click.command("init", params=file_options())
+@click.command("init", params=file_options(), cls=TakesProgram)
 @click.option("--prompts", metavar="PATH", multiple=True, help="A folder or file of prompts. Default: look for them.")
 @click.option("--sample", is_flag=True, help="Write a sample prompt to try, and adopt none of yours.")
 @click.option("--api", type=click.Choice(API_NAMES), help="The API that the endpoint speaks.")
@@ -28,9 +29,15 @@ from modelseam.reports.text import render_text
 @click.option("--model", help="The model to ask for.")
 @click.option("--key-env", metavar="NAME", help="The environment variable that holds the key.")
 @click.option("--action", metavar="OWNER/REPO@REF", help="Where the workflow finds modelseam.")
-def command(**options: Any) -> None:
-    """Write a contract, a policy and a workflow. Adopts your prompts, and overwrites nothing."""
+def command(program: list[str], **options: Any) -> None:
+    """Write a contract, a policy and a workflow. Overwrites nothing.
+
+    With a command, such as `modelseam init -- pytest`, runs it and records its model calls. Without one, adopts your
+    prompt files.
+    """
     try:
+        if program:
+            sys.exit(init_command(InitOptions(**options), program))
         for line in init(InitOptions(**options)):
             print(for_log(line))
     except ConfigError as error:

@@ -12,11 +12,13 @@ from modelseam.commands.program import run_program
 from modelseam.contract.project import Project
 from modelseam.contract.selection import Selection
 from modelseam.errors import some_of
+from modelseam.github.runner import WARNING_NOTE
 from modelseam.reports.layout import Table
 from modelseam.reports.report import Report
 from modelseam.reports.text import table_lines
 from modelseam.serving.faults import FAULTS
 from modelseam.serving.mock import Mock
+from modelseam.serving.providers import provider_at
 from modelseam.serving.server import refusing_url
 from modelseam.serving.session import MockSession
 from modelseam.signals import Signal
@@ -37,7 +39,7 @@ def _list_faults(ctx: click.Context, param: click.Parameter, wanted: bool) -> No
 )
 def command(project: Project, selection: Selection, port: int, faults: tuple[str, ...], program: list[str]) -> Report:
     """Serve the goldens on every API, until Ctrl-C or for one command."""
-    session = MockSession(project, selection)
+    session = MockSession(project, selection, program=program)
     return run_under_mock(session, program, port, faults) if program else _serve(session, port, faults)
 
 
@@ -46,7 +48,7 @@ def run_under_mock(session: MockSession, program: Sequence[str], port: int = 0, 
         is_unreachable = list(faults) in (["unreachable"], [Signal.UNREACHABLE])
         status = run_program(program, session.project.contract, mock.server, refusing_url() if is_unreachable else None)
     findings = session.findings(mock, must_be_used=not is_unreachable)
-    return Report("mock", findings=findings, notes=_served_note(mock), command_status=status)
+    return Report("mock", findings=findings, notes=_notes(mock), command_status=status)
 
 
 def _serve(session: MockSession, port: int, faults: Sequence[str]) -> Report:
@@ -54,11 +56,16 @@ def _serve(session: MockSession, port: int, faults: Sequence[str]) -> Report:
         print(f"The mock is at {mock.url} (OpenAI SDKs add /v1). Ctrl-C stops it.", file=sys.stderr, flush=True)
         while True:
             time.sleep(3600)
-    return Report("mock", findings=session.findings(mock, must_be_used=False), notes=_served_note(mock))
+    return Report("mock", findings=session.findings(mock, must_be_used=False), notes=_notes(mock))
 
 
-def _served_note(mock: Mock) -> list[str]:
+def _notes(mock: Mock) -> list[str]:
     prompts = sorted({call.prompt for call in mock.calls if call.prompt})
     names = f" for {some_of(prompts, 10)}" if prompts else ""
-    skipped = [f"a fault did not apply, so a good reply was sent: {mock.not_applied}"] if mock.not_applied else []
-    return [f"requests to the mock: {len(mock.calls):,}{names}", *skipped]
+    notes = [f"requests to the mock: {len(mock.calls):,}{names}"]
+    if mock.not_applied:
+        notes.append(f"a fault did not apply, so a good reply was sent: {mock.not_applied}")
+    passed_on = mock.server.proxy.passed_on if mock.server.proxy else set()
+    for host in sorted({origin.host for origin in passed_on if provider_at(origin)}):
+        notes.append(f"{WARNING_NOTE}the command called {host}, which is no endpoint of the contract, so is not pinned")
+    return notes

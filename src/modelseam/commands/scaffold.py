@@ -22,12 +22,12 @@ from modelseam.release import MAJOR_TAG, REPOSITORY
 _EXAMPLE_ENDPOINT = {"api": "openai-chat", "url": "https://openrouter.ai/api/v1", "key_env": "OPENROUTER_API_KEY"}
 _LIMITS = """\
 limits:                       # for each call; past one, the run fails. Tighten them to what you expect
-  timeout: 60s
-  latency: 45s
-  output_chars: 20000
+  timeout: {timeout}s
+  latency: {latency}s
+  output_chars: {output_chars}
   total_tokens: {total_tokens:<14}# input and output together
 """
-USUAL_TOKENS = 20_000
+USUAL_TOKENS, USUAL_SECONDS, USUAL_CHARS = 20_000, 45, 20_000
 _POLICY = """\
 # What to do when the contract does not hold. Under `signals`, closed fails the run and open only warns.
 version: 1
@@ -63,10 +63,19 @@ def endpoint_from(options: InitOptions) -> dict[str, Any]:
     return endpoint
 
 
-def contract_head(endpoints: Mapping[str, Mapping[str, Any]], total_tokens: int = USUAL_TOKENS) -> str:
+def contract_head(
+    endpoints: Mapping[str, Mapping[str, Any]],
+    total_tokens: int = USUAL_TOKENS,
+    *,
+    latency_seconds: int = USUAL_SECONDS,
+    output_chars: int = USUAL_CHARS,
+) -> str:
     """A new contract, as far as its limits."""
     head = "# What must hold between your code and the model.\nversion: 1\n"
-    return head + write_yaml({"endpoints": endpoints}) + _LIMITS.format(total_tokens=total_tokens)
+    limits = _LIMITS.format(
+        timeout=latency_seconds * 4 // 3, latency=latency_seconds, output_chars=output_chars, total_tokens=total_tokens
+    )
+    return head + write_yaml({"endpoints": endpoints}) + limits
 
 
 class Scaffold:

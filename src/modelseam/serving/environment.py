@@ -1,5 +1,6 @@
 """The environment of a program under test: it points at our server, and holds no real key."""
 
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
@@ -24,6 +25,7 @@ _QUIET = {
     "CREWAI_TRACING_ENABLED": "false",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
 }
+_SERVED_CONTRACT = "MODELSEAM_SERVED_CONTRACT"
 _BEDROCK_KEY = "AWS_BEARER_TOKEN_BEDROCK"
 _AWS_DUMMIES = {
     "AWS_ACCESS_KEY_ID": DUMMY_KEY,
@@ -46,9 +48,20 @@ def program_environment(
         # A test's calls do not belong in the history, unless the user names a store for them.
         whole = {"MODELSEAM_STORE": "off", **environ}
         whole |= mock_environment(contract, url or server.url, environ) | proxy_variables
+        whole[_SERVED_CONTRACT] = _mark_of(contract)
         if not any(each.key_env == _BEDROCK_KEY and each.api != "bedrock" for each in contract.endpoints.values()):
             whole.pop(_BEDROCK_KEY, None)  # boto3 refuses to send a bearer key over plain HTTP
         yield whole
+
+
+def is_under_modelseam(contract: Contract, environ: Mapping[str, str]) -> bool:
+    """Says whether this process is part of a command that modelseam runs for the same contract."""
+    return MOCK_URL in environ and environ.get(_SERVED_CONTRACT) == _mark_of(contract)
+
+
+def _mark_of(contract: Contract) -> str:
+    urls = {name: endpoint.url for name, endpoint in contract.endpoints.items()}
+    return f"{zlib.crc32(repr((contract.file, urls, list(contract.prompts))).encode()):08x}"
 
 
 def mock_environment(contract: Contract, url: str, environ: Mapping[str, str]) -> dict[str, str]:

@@ -13,7 +13,7 @@ import certifi
 import h11
 
 from modelseam.calling.transport.routes import basic_auth, is_loopback
-from modelseam.serving.addresses import Origin
+from modelseam.serving.origins import Origin
 from modelseam.serving.reading import READ_BYTES, RequestReader
 
 _CONNECT_SECONDS = 30

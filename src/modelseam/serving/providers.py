@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from modelseam.serving.origins import Origin
+
 
 class Provider(NamedTuple):
     name: str
@@ -107,3 +109,13 @@ PROVIDERS = (
     Provider("cerebras", "openai-chat", "https://api.cerebras.ai/v1", ("CEREBRAS_API_KEY",)),
     Provider("perplexity", "openai-chat", "https://api.perplexity.ai", ("PERPLEXITY_API_KEY",)),
 )
+
+
+def provider_at(origin: Origin | None) -> Provider | None:
+    """Returns the provider whose servers are at this origin."""
+    if origin is None:
+        return None
+    for provider in PROVIDERS:
+        if Origin.of(provider.url or "") in origin.spellings() or origin.host.endswith(provider.host_suffixes):
+            return provider
+    return None

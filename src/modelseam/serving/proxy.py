@@ -17,9 +17,10 @@ from pathlib import Path
 
 import h11
 
-from modelseam.serving.addresses import Addresses, Origin
+from modelseam.serving.addresses import Addresses
 from modelseam.serving.authority import authority_for, write_bundles
 from modelseam.serving.forwarding import Forwarder, bypasses, no_proxy_entries
+from modelseam.serving.origins import Origin
 from modelseam.serving.reading import RequestReader, Unreadable
 from modelseam.serving.server import ProxiedRequest, Server
 
@@ -28,6 +29,7 @@ _TLS_HANDSHAKE = b"\x16"
 
 class Interceptor:
     def __init__(self, origins: set[Origin], port: int, tls: ssl.SSLContext | None, forwarder: Forwarder) -> None:
+        self.passed_on: set[Origin] = set()
         self._origins = origins
         self._own_origin = Origin("http", "127.0.0.1", port)
         self._authorities = {origin.authority for origin in (*origins, self._own_origin)}
@@ -45,6 +47,7 @@ class Interceptor:
                 return self._plain_request(head, reader)
             destination = _origin_of(f"https://{head.target.decode()}")
             if destination.authority not in self._authorities:
+                self.passed_on.add(destination)
                 self._forwarder.tunnel(destination, reader)
                 return None
             reader.connection.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
@@ -81,6 +84,7 @@ class Interceptor:
             return ProxiedRequest(head, None, f"/{path}")
         if origin in self._origins:
             return ProxiedRequest(head, str(origin), f"/{path}")
+        self.passed_on.add(origin)
         self._forwarder.forward(origin, f"/{path}", head, reader)
         return None
 

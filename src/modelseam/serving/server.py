@@ -15,6 +15,7 @@ from typing import NamedTuple, Protocol
 import h11
 
 from modelseam.errors import ConfigError
+from modelseam.serving.origins import Origin
 from modelseam.serving.reading import READ_BYTES, RequestReader, Unreadable
 
 _LAST_CHUNK = b"0\r\n\r\n"
@@ -53,6 +54,8 @@ class ProxiedRequest(NamedTuple):
 class Proxy(Protocol):
     """Deals with the requests that a program addressed to another host than ours."""
 
+    passed_on: set[Origin]  # where those went that were not for the server
+
     def next_request(self, reader: RequestReader) -> ProxiedRequest | None:
         """Returns the next request that the server should answer, or None when the connection is finished."""
 
@@ -69,7 +72,7 @@ class Server:
         self.url = f"http://127.0.0.1:{self.port}"
         self.proxy: Proxy | None = None
         self.refusals: list[str] = []  # why requests never reached `respond`, each reason once
-        self._respond = respond
+        self.respond = respond
         self._readers: set[RequestReader] = set()
         self._closed = False
         self._acceptor = threading.Thread(target=self._accept, name="modelseam-mock", daemon=True)
@@ -115,7 +118,7 @@ class Server:
             return False
         headers, body = reader.read_rest(request.head)
         method = request.head.method.decode()
-        reply = self._respond(Incoming(method, request.path, headers, body, request.origin))
+        reply = self.respond(Incoming(method, request.path, headers, body, request.origin))
         if method == "HEAD":
             reply = reply._replace(pieces=(), streamed=False)
         return _write(reply, reader.connection) and reader.keeps_alive

@@ -1,0 +1,141 @@
+"""What the `modelseam_mock` fixture does for one test."""
+
+import http.client
+import os
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
+from urllib.parse import urlsplit
+
+import pytest
+
+from modelseam.calling.transport.targets import MOCK_URL
+from modelseam.commands.record_program import RecordingSession
+from modelseam.contract.project import CONTRACT, Project, find_files, named_file, read_project
+from modelseam.contract.selection import Selection
+from modelseam.errors import ConfigError
+from modelseam.files.paths import relative_path
+from modelseam.github.context import refuse_commit_events
+from modelseam.reports.report import Report
+from modelseam.reports.text import render_text
+from modelseam.serving.environment import is_under_modelseam, program_environment
+from modelseam.serving.mock import FAULT_HEADER, Mock
+from modelseam.serving.server import Incoming, Outgoing
+from modelseam.serving.session import MockSession
+
+_PROJECTS = pytest.StashKey[dict[str, Project]]()
+_SESSIONS = pytest.StashKey[dict[str, MockSession]]()
+_FRAMING_HEADERS = ("content-type", "content-length", "transfer-encoding", "host", "expect")
+
+
+def mock_for_test(request: pytest.FixtureRequest, patch: pytest.MonkeyPatch) -> Iterator[Mock]:
+    try:
+        project = _project(request)
+        if is_under_modelseam(project.contract, os.environ):
+            report = yield from _passing_on(request, project, patch)
+        elif request.config.getoption("modelseam_record"):
+            report = yield from _recording(project, patch)
+        else:
+            report = yield from _replaying(request, project, patch)
+    except ConfigError as error:
+        report = Report("mock", errors=error.mistakes)
+    else:
+        report = report._replace(folder=relative_path(project.files.folder.path))
+    if report.exit_status:
+        pytest.fail(render_text(report), pytrace=False)
+
+
+def _replaying(
+    request: pytest.FixtureRequest, project: Project, patch: pytest.MonkeyPatch
+) -> Generator[Mock, None, Report]:
+    session = _session(request, project)
+    with session.open() as mock, _environment_pointed_at(mock, patch):
+        yield mock
+    return Report("mock", findings=session.findings(mock, must_be_used=False))
+
+
+def _recording(project: Project, patch: pytest.MonkeyPatch) -> Generator[Mock, None, Report]:
+    """Each test reads the recordings anew, and so finds what earlier tests and other workers have saved."""
+    refuse_commit_events("--modelseam-record")
+    recording = RecordingSession(project._replace(may_call_live=True), Selection(), program=["pytest"])
+    with recording, _environment_pointed_at(recording.mock, patch):
+        yield recording.mock
+    return recording.report()
+
+
+def _passing_on(
+    request: pytest.FixtureRequest, project: Project, patch: pytest.MonkeyPatch
+) -> Generator[Mock, None, Report]:
+    """Under `check -- pytest` or `record -- pytest`, the outer mock answers and reports; ours only adds the faults.
+
+    Otherwise the outer one would never see these tests' requests, and would prune their recordings as unused.
+    """
+    outer_url = os.environ[MOCK_URL]
+    with _session(request, project).open() as mock:
+        own_reply_to = mock.server.respond
+        passed_on: set[bytes] = set()
+
+        def respond(incoming: Incoming) -> Outgoing:
+            earlier = len(mock.calls)
+            own_reply = own_reply_to(incoming)
+            is_faulty = any(served.fault for served in mock.calls[earlier:])
+            if is_faulty and incoming.body in passed_on:  # a retry, which only the fault caused
+                return own_reply
+            passed_on.add(incoming.body)
+            outer_reply = _reply_from(outer_url, incoming)
+            return own_reply if is_faulty else outer_reply
+
+        mock.server.respond = respond
+        base_urls = {name: url for name, url in os.environ.items() if url.startswith(f"{outer_url}/")}
+        with _environment_pointed_at(mock, patch):
+            for name, url in base_urls.items():  # only the outer run saw which endpoint each variable stood for
+                patch.setenv(name, url.replace(outer_url, mock.url))
+            yield mock
+    return Report("mock")
+
+
+def _reply_from(url: str, incoming: Incoming) -> Outgoing:
+    def without_framing(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
+        return {name: value for name, value in headers if name not in _FRAMING_HEADERS and name != FAULT_HEADER}
+
+    headers = without_framing(incoming.headers.items())
+    headers["content-type"] = incoming.headers.get("content-type", "application/json")
+    with closing(http.client.HTTPConnection(urlsplit(url).netloc)) as connection:
+        connection.request(incoming.method, (incoming.origin or "") + incoming.path, incoming.body, headers)
+        reply = connection.getresponse()
+        return Outgoing(
+            reply.status, reply.headers["content-type"], [reply.read()], headers=without_framing(reply.getheaders())
+        )
+
+
+@contextmanager
+def _environment_pointed_at(mock: Mock, patch: pytest.MonkeyPatch) -> Iterator[None]:
+    with program_environment(mock.contract, mock.server, dict(os.environ)) as environment:
+        for name in os.environ.keys() - environment.keys():
+            patch.delenv(name)
+        for name, value in environment.items():
+            if os.environ.get(name) != value:
+                patch.setenv(name, value)
+        yield
+
+
+def _project(request: pytest.FixtureRequest) -> Project:
+    """Reads the configured contract, else the nearest one above the test's file, once."""
+    configured = request.config.getini("modelseam_contract")
+    nearest = next((folder for folder in request.path.parents if named_file(str(folder), CONTRACT)), ".")
+    place = str(request.config.rootpath / configured if configured else nearest)
+    projects = request.config.stash.setdefault(_PROJECTS, {})
+    if place not in projects:
+        files = find_files(place, None, os.environ)
+        if files.folder.path == str(request.config.invocation_params.dir) and files.contract.startswith(CONTRACT):
+            files = files._replace(options=())  # the commands that we advise find it by themselves
+        projects[place] = read_project(files)
+    return projects[place]
+
+
+def _session(request: pytest.FixtureRequest, project: Project) -> MockSession:
+    sessions = request.config.stash.setdefault(_SESSIONS, {})
+    place = os.path.join(project.files.folder.path, project.contract.file)
+    if place not in sessions:
+        # There may be no evidence yet, and a test then fails with the command that records it.
+        sessions[place] = MockSession(project, Selection(), program=["pytest"], is_recording=True)
+    return sessions[place]
