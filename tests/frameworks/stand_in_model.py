@@ -23,7 +23,9 @@ def example_of(schema):
 def decide(body):
     """Returns (tool, arguments) or (None, text)."""
     tools = [tool.get("function", tool) for tool in body.get("tools") or []]
-    has_result = re.search('"(tool|function_call_output|tool_result)"', json.dumps(body.get("messages", body.get("input"))))
+    has_result = re.search(
+        '"(tool|function_call_output|tool_result)"', json.dumps(body.get("messages", body.get("input")))
+    )
     if tools and not has_result:
         return tools[0]["name"], json.dumps(example_of(tools[0].get("parameters") or tools[0].get("input_schema", {})))
     wanted = body.get("response_format") or (body.get("text") or body.get("output_config") or {}).get("format") or {}
@@ -85,7 +87,12 @@ def embeddings(body, tool, text):
     return {"object": "list", "model": body["model"], "data": data, "usage": {"prompt_tokens": 2, "total_tokens": 2}}
 
 
-PATHS = {"/v1/chat/completions": chat, "/v1/responses": responses, "/v1/messages": messages, "/v1/embeddings": embeddings}
+PATHS = {
+    "/v1/chat/completions": chat,
+    "/v1/responses": responses,
+    "/v1/messages": messages,
+    "/v1/embeddings": embeddings,
+}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -93,7 +100,9 @@ class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
-        self.answer(200, {"object": "list", "data": [{"id": "demo-1", "object": "model", "created": 0, "owned_by": "us"}]})
+        self.answer(
+            200, {"object": "list", "data": [{"id": "demo-1", "object": "model", "created": 0, "owned_by": "us"}]}
+        )
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))

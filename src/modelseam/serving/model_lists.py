@@ -13,6 +13,9 @@ _EPOCH = "1970-01-01T00:00:00Z"
 def model_list(contract: Contract, request: Incoming) -> Outgoing | None:
     """Returns None if the request is for something else."""
     path = request.path.partition("?")[0].rstrip("/")
+    if path.endswith("/api/show"):  # LiteLLM asks Ollama this before a call
+        about = {"template": "{{ .Prompt }}", "model_info": {}, "capabilities": ["completion", "tools"]}
+        return Outgoing(pieces=[json.dumps(about).encode()])
     if request.method != "GET" or not re.search("/(models|api/tags)$", path):
         return None
     models = list(dict.fromkeys(endpoint.model for endpoint in contract.endpoints.values() if endpoint.model))

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import cache
-from http.client import responses
+from http import HTTPStatus
 from typing import NamedTuple, Protocol
 
 import h11
@@ -19,6 +19,7 @@ from modelseam.serving.origins import Origin
 from modelseam.serving.reading import READ_BYTES, RequestReader, Unreadable
 
 _LAST_CHUNK = b"0\r\n\r\n"
+_REASONS = {status.value: status.phrase for status in HTTPStatus}
 _DRAIN_SECONDS = 1.0
 
 
@@ -191,7 +192,7 @@ def _stall(reply: Outgoing, connection: socket.socket) -> None:
 
 
 def _head(reply: Outgoing, framing: str) -> bytes:
-    status = f"HTTP/1.1 {reply.status} {responses.get(reply.status, 'Error')}"
+    status = f"HTTP/1.1 {reply.status} {_REASONS.get(reply.status, 'Error')}"
     extra = "".join(f"{name}: {value}\r\n" for name, value in reply.headers.items())
     return f"{status}\r\ncontent-type: {reply.content_type}\r\n{framing}\r\n{extra}\r\n".encode()
 
