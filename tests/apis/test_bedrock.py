@@ -265,6 +265,14 @@ def test_the_region_in_the_url_is_the_one_signed_for(repo):
     assert "/us-gov-west-1/bedrock/" in target.headers["authorization"]
 
 
+def test_the_region_may_come_from_the_variable_that_other_sdks_read(repo, server, monkeypatch):
+    monkeypatch.delenv("AWS_DEFAULT_REGION")
+    monkeypatch.setenv("AWS_REGION", "ap-south-1")
+    server.will(says({"text": GOOD}))
+    contract(repo, key_env=None).run("probe")
+    assert "/ap-south-1/bedrock/" in server.requests[0].headers["authorization"]
+
+
 def test_the_library_signs_too_and_an_echoed_token_is_redacted(repo, server):
     server.will(Say({"message": f"Wrong signature for x-amz-security-token:{TOKEN}"}, 403))
     ran = contract(repo, key_env=None).run("probe")

@@ -216,3 +216,15 @@ def test_a_pattern_that_backtracks_is_otherwise_held_as_any_other():
     assert found(schema, {"a": "x" * 100_000, "b": "1" * 100_000, "c": "c"}) == []
     [(_, message)] = found(schema, {"a": "a TODO", "b": 1, "c": "d"})
     assert [part[:4] for part in message.split("; ")] == ["$.a:", "$.c:"]
+
+
+def test_our_own_files_are_explained_only_so_far(repo):
+    errors = repo.contract(ignore=[7] * 5000).run("check").errors
+    assert len(errors) == 500
+    assert errors[0][2] == "ignore[0] must be text, but is a number; put it in quotes"
+
+
+def test_a_schema_that_is_too_costly_to_check_is_a_mistake_in_its_file(repo):
+    repo.write("deep.json", nested(30, {}, lambda inner: {"allOf": [inner], "unevaluatedProperties": False}))
+    [(file, _, message)] = repo.contract(answer={"schema": "deep.json"}).run("check").errors
+    assert (file, "nested more than 6 deep" in message) == ("deep.json", True)

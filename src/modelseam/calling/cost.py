@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from modelseam.calling.price_list import listed_cost
+from modelseam.calling.price_list import has_price_list, listed_cost
 from modelseam.calling.transport.targets import filled_in
 from modelseam.contract.calls import Call
 from modelseam.findings import Finding, Usage
@@ -44,7 +44,8 @@ def cost_findings(cost: float | None, judged: Judgement, call: Call, *, offline:
     if cost is None and judged.valid and not offline and not is_told:
         why = "the reply gives no full token count"
         if _billed_usage(judged):
-            why = f'no price is known; give the endpoint "{call.endpoint.name}" a `price`, or install modelseam[prices]'
+            why = f'no price is known for the model; give the endpoint "{call.endpoint.name}" a `price`'
+            why += "" if has_price_list() else ", or install modelseam[prices]"
         yield Finding(Signal.USAGE_UNCHECKED, f"the limit of {_dollars(limit)} cannot be checked: {why}")
 
 

@@ -33,6 +33,10 @@ def listed_cost(url: str, models: Sequence[str], usage: Usage, body: Any, flavor
     return None
 
 
+def has_price_list() -> bool:
+    return _genai_prices() is not None
+
+
 @cache
 def _genai_prices() -> Any:
     try:

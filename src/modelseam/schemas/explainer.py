@@ -8,7 +8,7 @@ walk enters only the subschemas to which it says no, and asks it about the keywo
 import threading
 import time
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -233,7 +233,7 @@ def _has_other_keys(error: Any) -> bool:
     return error.validator in ("required", "additionalProperties") and len(error.path) == 1
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _single_rule(keyword: str, rule: str | float | bool) -> jsonschema_rs.Validator:
     return jsonschema_rs.validator_for({keyword: rule}, validate_formats=True, offline=True)
 

@@ -1,5 +1,6 @@
 """Signs requests with AWS credentials (SigV4), which botocore finds as it does for boto3."""
 
+import os
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -24,10 +25,11 @@ class AwsCredentials:
         session = botocore.session.get_session()
         try:
             self._credentials = session.get_credentials()
-            in_host = _REGION_IN_HOST.search(parts.hostname or "")
-            self._region = in_host[1] if in_host else session.get_config_variable("region")
+            usual_region = session.get_config_variable("region") or os.environ.get("AWS_REGION")
         except Exception as error:
             raise _unreadable(error) from None
+        in_host = _REGION_IN_HOST.search(parts.hostname or "")
+        self._region: str = in_host[1] if in_host else usual_region or ""
         if self._credentials is None:
             raise ConfigError(f"no AWS credentials were found; set them up as for the AWS CLI, {_OR_A_KEY}")
         if not self._region:
