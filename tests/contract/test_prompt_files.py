@@ -101,6 +101,7 @@ def test_what_is_only_text_is_sent_whole(project, server, name, text, fields):
         ("p.json", '[\n{"role": "user", "content": "a"},\n{"role": "robot", "content": "a"}]', ":3: messages[1].role"),
         ("p.json", '[\n{"role": "user", "content": "a"},\n]', ":3: not valid JSON"),
         ("p.json", '[\n{"role": "user", "content": "a\\n\\n{% if %}"}]', ":2: not a valid Jinja"),
+        ("p.json", '// note\n[{"role": "user", "content": "a"}]', ":1: not valid JSON"),
         ("p.yml", "- role: user\n  content: |\n    a\n    {% if %}\n", ":4: not a valid Jinja"),
         ("p.yml", "template: Hi\n", ":1: expected a list of messages"),
         ("p.yml", GITHUB.replace("topP", "seed"), ':3: unknown key "seed"'),

@@ -18,7 +18,8 @@ from modelseam.templates.template import Template
 
 INCLUDE = "include:"  # starts the name under which an included file is pinned
 _MARKDOWN = re.compile(r"\.(md|mdx|markdown)(\.\w+)?$", re.I)  # also as in `task.md.j2`
-_JSON_MESSAGES = re.compile(r'\s*(\[\s*\{|\{.*?"messages"\s*:\s*\[)', re.S)
+# Loose on purpose: a list of messages with a slip in it must be a mistake, and not be sent as text.
+_JSON_MESSAGES = re.compile(r'[^\[{]*+(\[|\{.*?"messages"\s*:\s*\[)', re.S)
 _JSON_ROLE = re.compile(r'"(role|history)"\s*:')
 
 
