@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from modelseam.calling.attempt import Attempt
-from modelseam.calling.attempts import Attempts, Done, Rules, Wait
+from modelseam.calling.attempts import Attempts, Done, Rules, Wait, library_rules
 from modelseam.calling.client import Client
 from modelseam.commands.check import untimed
 from modelseam.contract.calls import Call
@@ -117,7 +117,7 @@ def _in_ask(project: Project, attempt: Attempt, signal: Signal) -> str:
     if attempt.judged.valid:
         return "warns" if policy.actions[signal] is Action.OPEN or signal is Signal.SLOW else "rejects"
     fallbacks = project.contract.with_fallbacks(attempt.call.endpoint.name)[1:]
-    steps = list(dict.fromkeys(_second_chances(attempt, Rules(policy, repair=True, fallbacks=fallbacks))))
+    steps = list(dict.fromkeys(_second_chances(attempt, library_rules(policy, fallbacks))))
     if max_age and policy.actions[signal] is Action.STALE:
         steps.append(f"serves an answer up to {show_duration(max_age)} old")
     return ", else ".join([*steps, "rejects"])
