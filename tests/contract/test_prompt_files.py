@@ -1,10 +1,11 @@
 """Prompt files as people keep them: front matter, message lists, GitHub's format, and templates in several files."""
 
 import json
+import shutil
 
 import pytest
 import yaml
-from support import chat
+from support import ROOT, chat
 
 import modelseam
 
@@ -230,3 +231,9 @@ def test_a_new_prompt_anywhere_in_a_prompt_folder_is_unlisted(project):
     repo = project({"app/prompts/p.txt": "Hi", "app/prompts/load.py": "", "app/prompts/new/q.md": "Hi"})
     repo.run("record")
     assert [finding["file"] for finding in repo.run("check").report["findings"]] == ["app/prompts/new/q.md"]
+
+
+def test_goldens_that_were_stored_for_these_formats_still_hold(repo):
+    shutil.copytree(ROOT / "tests/stored/prompt-files-1", repo.path, dirs_exist_ok=True)
+    ran = repo.run("check")
+    assert (ran.status, set(ran.signals), len(ran.report["results"])) == (0, {"golden.written"}, 3)
