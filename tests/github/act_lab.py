@@ -79,6 +79,10 @@ class Run:
     def annotations(self, level):
         return [{**entry["kvPairs"], "message": entry["arg"]} for entry in self._commands(level)]
 
+    def output(self, name):
+        """The last value that a step gave to an output."""
+        return [entry["arg"] for entry in self._commands("set-output") if entry["name"] == name][-1]
+
     def shown(self, name):
         """The value that a step printed as `name=value`."""
         (value,) = (line.partition("=")[2] for line in self.printed if line.startswith(f"{name}="))

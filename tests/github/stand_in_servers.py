@@ -71,6 +71,7 @@ class Model(StandIn):
         self.models_down = set()
         self.blips = 0  # so many of the next requests fail
         self.answers_as = None
+        self.seconds = 0  # how long an answer takes
 
     def answer(self, request):
         if request.authorization != f"Bearer {KEY}":
@@ -82,6 +83,7 @@ class Model(StandIn):
         if self.blips or request.body["model"] in self.models_down:
             self.blips = max(0, self.blips - 1)
             return 503, {"error": {"message": f"No capacity for {KEY}: {ANSWER}", "type": "server_error"}}
+        time.sleep(self.seconds)
         message = {"role": "assistant", "content": json.dumps({"answer": ANSWER})}
         usage = {"prompt_tokens": self.prompt_tokens, "completion_tokens": 9, "total_tokens": self.prompt_tokens + 9}
         choices = [{"index": 0, "message": message, "finish_reason": "stop"}]

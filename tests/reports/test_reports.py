@@ -186,7 +186,7 @@ def test_what_forks_can_read_holds_no_content(repo, server, actions):
 def test_live_commands_are_refused_on_commit_events(
     repo, server, actions, monkeypatch, command, event, ref, allowed, runs
 ):
-    repo.contract().pin()
+    repo.contract().pin().policy(probe={"confirm": 0})
     for name, value in {"GITHUB_EVENT_NAME": event, "GITHUB_REF": ref, "MODELSEAM_ALLOW_EVENTS": allowed}.items():
         monkeypatch.setenv(name, value)
     ran = repo.run(command, *["--all"] * (command == "record"))

@@ -78,8 +78,8 @@ def test_our_words_are_prose_and_the_rest_is_code(message, expected):
 
 def test_columns_that_say_nothing_are_left_out():
     assert " ".join(text(healthy()).split("\n")[0].split()) == "Prompt Endpoint Model Passed Latency Tokens a call"
-    twice = probe([sample("a", cost=0.002), sample("a", cost=0.004)])
-    assert all(column in markdown(twice) for column in ("Pass rate (95%)", "p95", "Cost a call", "$0.0030"))
+    many = probe([sample("a", cost=0.002), sample("a", cost=0.004)] * 3)
+    assert all(column in markdown(many) for column in ("Pass rate (95%)", "p95", "Cost a call", "$0.0030"))
     assert "Passed" not in markdown(outage())
 
 

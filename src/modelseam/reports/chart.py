@@ -20,7 +20,10 @@ def trend_charts(trend: Sequence[RunTotals], most_endpoints: int) -> Iterator[st
     chartable = [(endpoint, runs) for endpoint, runs in by_endpoint.items() if len(runs) > 1]
     for endpoint, runs in chartable[:most_endpoints]:
         yield f"### Trend of {code(endpoint)}"
-        yield _chart("Pass rate (%)", runs, [100 * run.accepted / run.samples for run in runs], 100)
+        if all(run.accepted == run.samples for run in runs):
+            yield f"Everything passed in each of the last {len(runs)} runs."
+        else:
+            yield _chart("Pass rate (%)", runs, [100 * run.accepted / run.samples for run in runs], 100)
         # A run with no accepted sample has no latency, and a zero would look like good news.
         timed = [run for run in runs if run.latency_ms is not None]
         if len(timed) > 1:

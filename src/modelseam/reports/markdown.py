@@ -27,7 +27,8 @@ from modelseam.signals import Signal
 SUMMARY_BYTES = MIB - 4096  # GitHub drops a step's whole summary one byte past 1 MiB
 _ICONS = {"pass": "✅", "warn": "⚠️", "fail": "❌", "error": "❌"}
 _ROWS_FOR_EACH_GROUP = 10
-_UNFOLDED_GROUPS, _UNFOLDED_ROWS, _MOST_NAMES = 3, 12, 5
+_UNFOLDED_GROUPS, _UNFOLDED_SUBJECTS, _UNFOLDED_ROWS = 3, 3, 12  # any more are behind a click
+_MOST_NAMES = 5
 
 
 def render_markdown(report: Report, most_bytes: int = SUMMARY_BYTES) -> str:
@@ -73,12 +74,12 @@ def _summary_blocks(report: Report, most: int) -> Iterator[str]:
         yield "### Since the last run"
         yield from _bullets([prose(change) for change in report.changes], most_rows)
     yield from _result_blocks(report, most_rows)
-    yield from trend_charts(report.trend, most_endpoints=min(most, 4))
     if report.notes:
         yield "### Notes"
         yield from _bullets([prose(note) for note in report.notes], most_rows)
     if totals_come_last:
         yield from summary
+    yield from trend_charts(report.trend, most_endpoints=min(most, 4))
 
 
 def _finding_blocks(report: Report, found: Sequence[Cause], most: int) -> Iterator[str]:
@@ -152,7 +153,8 @@ def _group_blocks(group: Group, report: Report, most_rows: int) -> Iterator[str]
             extent += f": {evidence}" if group.is_uniform else f", for example: {evidence}"
         yield extent
         lines = [_occurrence_line(each, report, with_message=not group.is_uniform) for each in group.subjects.values()]
-        yield from _folded("Which ones", _bullets(lines, most_rows))
+        listed = _bullets(lines, most_rows)
+        yield from _folded("Which ones", listed) if len(lines) > _UNFOLDED_SUBJECTS else listed
     if example.finding.diff:
         yield fenced(example.finding.diff, "diff")
 

@@ -8,6 +8,7 @@ from modelseam.reports.layout import UNKNOWN, Table, dollars, milliseconds, plur
 from modelseam.reports.report import ChangedValue, Comparison, Drill, ModelSummary, Report, Sample, Stats
 
 _LONGEST_VALUE = 60
+_ENOUGH_FOR_A_SPREAD = 5  # with fewer samples, an interval and a p95 say nothing
 
 
 def result_tables(report: Report) -> list[Table]:
@@ -33,15 +34,15 @@ def _stats_table(every: Sequence[Stats]) -> Table:
             stats.endpoint,
             ", ".join(stats.models[:3]) or UNKNOWN,
             f"{stats.accepted}/{stats.samples}" if stats.samples else "not sent",
-            _interval(stats) if stats.samples > 1 else UNKNOWN,
+            _interval(stats) if stats.samples >= _ENOUGH_FOR_A_SPREAD else UNKNOWN,
             milliseconds(stats.p50_ms),
-            milliseconds(stats.p95_ms) if stats.accepted > 1 else UNKNOWN,
+            milliseconds(stats.p95_ms) if stats.accepted >= _ENOUGH_FOR_A_SPREAD else UNKNOWN,
             whole_number(stats.mean_tokens),
             dollars(stats.mean_cost),
         )
         for stats in ordered
     ]
-    latency = "p50" if any(stats.accepted > 1 for stats in every) else "Latency"
+    latency = "p50" if any(stats.accepted >= _ENOUGH_FOR_A_SPREAD for stats in every) else "Latency"
     figures = ("Passed", "Pass rate (95%)", latency, "p95", "Tokens a call", "Cost a call")
     return Table(("Prompt", "Endpoint", "Model", *figures), rows, names=3)
 
@@ -83,7 +84,7 @@ def comparison_table(comparison: Comparison) -> Table:
             f"{model.accepted}/{model.samples}",
             f"{model.accepted / model.samples:.0%} ({_interval(model)})" if model.samples else UNKNOWN,
             milliseconds(model.p50_ms),
-            milliseconds(model.p95_ms) if model.accepted > 1 else UNKNOWN,
+            milliseconds(model.p95_ms) if model.accepted >= _ENOUGH_FOR_A_SPREAD else UNKNOWN,
             whole_number(model.mean_tokens),
             dollars(model.cost_per_thousand),
         )
