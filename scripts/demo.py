@@ -1,10 +1,12 @@
-"""The main job on a copy of examples/, with no key: a passing check, a caught prompt edit, a caught bad endpoint."""
+"""The main job, with no key: adopt a program in one command, then catch an edited prompt and a renamed field."""
 
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from bootstrap import ensure_environment
@@ -13,41 +15,39 @@ EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 
 
 def main() -> int:
-    modelseam = [str(ensure_environment()), "-m", "modelseam"]
-    # The demo's failures are on purpose, and should not annotate a workflow that runs it.
-    environment = {name: value for name, value in os.environ.items() if name != "GITHUB_ACTIONS"}
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(shutil.copytree(EXAMPLES, Path(scratch, "examples")))
+    python = str(ensure_environment())
+    # Only what Python needs: the demo must never find a real key, or annotate a workflow with its planned failures.
+    environment = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT", "TEMP") if name in os.environ}
+    environment["PATH"] = os.pathsep.join([os.path.dirname(python), environment.get("PATH", "")])
+    program = ["python", "app.py"]
+    with tempfile.TemporaryDirectory() as scratch, stand_in_provider(python, environment) as url:
+        app = Path(shutil.copy(EXAMPLES / "prompt_in_code.py", Path(scratch, "app.py")))
+        with_key = {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": "not-a-real-key"}
 
-        def step(title: str, wanted_status: int, *arguments: str) -> bool:
-            print(f"\n=== {title}\n", flush=True)
-            return subprocess.run([*modelseam, *arguments], cwd=folder, env=environment).returncode == wanted_status
+        def step(title: str, wanted_status: int, arguments: list[str], variables: dict[str, str]) -> bool:
+            print(f"\n=== {title}\n$ modelseam {' '.join(arguments)}\n", flush=True)
+            command = [python, "-m", "modelseam", *arguments]
+            return subprocess.run(command, cwd=scratch, env=environment | variables).returncode == wanted_status
 
-        passed = step("1. `modelseam check` with nothing changed", 0, "check")
+        steps = [step("1. Adopt a program whose prompt lives in its code", 0, ["init", "--", *program], with_key)]
+        steps.append(step("2. Every commit: replay it, with no key", 0, ["check", "--", *program], {}))
+        app.write_text(app.read_text("utf-8").replace("one short sentence", "one long sentence"), "utf-8")
+        steps.append(step("3. Someone changes one word of the prompt", 1, ["check", "--", *program], {}))
+        steps.append(step("4. At night: the model has renamed a field", 1, ["probe"], with_key))
+    print("\nTwo passes and two catches, as planned." if all(steps) else "\nThe demo did not go as planned.")
+    return 0 if all(steps) else 1
 
-        prompt = folder / "prompts" / "triage.txt"
-        original = prompt.read_bytes()
-        prompt.write_bytes(original.replace(b"Ticket: ", b"Ticket:  "))
-        caught_edit = step("2. `modelseam check` after someone adds one space to the prompt", 1, "check")
-        prompt.write_bytes(original)
 
-        with subprocess.Popen(
-            [*modelseam, "mock", "--fault", "html"],
-            cwd=folder,
-            env=environment,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            text=True,
-        ) as mock:
-            try:
-                url = next(word for word in mock.stderr.readline().split() if word.startswith("http"))
-                environment |= {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": "not-a-real-key"}
-                caught_page = step("3. `modelseam probe` of an endpoint that answers 200 with a web page", 1, "probe")
-            finally:
-                mock.terminate()
-    as_planned = passed and caught_edit and caught_page
-    print("\nOne pass and two catches, as planned." if as_planned else "\nThe demo did not go as planned.")
-    return 0 if as_planned else 1
+@contextmanager
+def stand_in_provider(python: str, environment: dict[str, str]) -> Iterator[str]:
+    """modelseam's own mock plays the provider. It answers well once, and from then on with a field renamed."""
+    command = [python, "-m", "modelseam", "mock", "--fault", "ok,missing-field"]
+    output = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=EXAMPLES, env=environment, text=True, **output) as mock:
+        try:
+            yield next(word for word in mock.stderr.readline().split() if word.startswith("http"))
+        finally:
+            mock.terminate()
 
 
 if __name__ == "__main__":

@@ -175,7 +175,7 @@ class Signal(StrEnum):
     CONTRACT_WEAK = ("contract.weak", WARNS, "The schema would let a damaged answer through.",
         "Add the line that the message gives.")
     MOCK_UNMATCHED = ("mock.unmatched", FAILS, "The program sent a prompt that is not pinned.",
-        "Have the program read the pinned file, or add its prompt to the contract.")
+        "Undo the change, or record it if it is meant. A prompt file must be sent just as it is pinned.")
     MOCK_DIFFERS = ("mock.differs", FAILS, "The program sent a pinned prompt with other tools or another schema.",
         "Make the program and the contract agree, then record.")
     MOCK_PARAMS = ("mock.params", WARNS, "The program sent a pinned prompt with another model or other parameters.",
