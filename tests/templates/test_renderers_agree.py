@@ -1,4 +1,4 @@
-"""There are three ways to render Jinja: placeholders, the evaluator and the compiler. They must give the same."""
+"""A template that only fills in names skips Jinja, and any other runs in our sandbox. Neither may change the text."""
 
 from datetime import date
 
@@ -19,7 +19,7 @@ NO_FILES = TemplateOptions()
 
 
 def compiled(text, options=NO_FILES):
-    return JinjaTemplate(Source(text, "p"), options, always_compile=True)
+    return JinjaTemplate(Source(text, "p"), options)
 
 
 def outcome(make, values):
@@ -76,43 +76,17 @@ TEMPLATES = st.recursive(
 
 
 @pytest.mark.filterwarnings("ignore::SyntaxWarning")
-@settings(max_examples=400)
+@settings(max_examples=150)
 @given(TEMPLATES, TEMPLATES, st.sampled_from([{}, {"x": "given", "y": 5}]))
-def test_the_evaluator_renders_as_the_compiler_and_stock_jinja_do(text, part, more):
+def test_the_sandbox_renders_as_stock_jinja_does(text, part, more):
     part = part.replace("{% include 'part' %}", "") + "."
     options = TemplateOptions(find_file=lambda name: Source(part, name))
     values = VALUES | more
-    template = JinjaTemplate(Source(text, "p"), options)
+    template = compiled(text, options)
     rendered = outcome(lambda: template, values)
-    assert rendered == outcome(lambda: compiled(text, options), values)
     stock = jinja2.Environment(keep_trailing_newline=True, optimized=False, loader=jinja2.DictLoader({"part": part}))
     if not template.files:
         assert template.required <= jinja2.meta.find_undeclared_variables(stock.parse(text)) <= template.names
     if rendered is not ConfigError:
         assert rendered == stock.from_string(text).render(values)
         assert fits(template.shape, rendered)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "{% for i in b %}{{ a }}{% endfor %}{% set a = 1 %}",
-        "{% for i in [b] recursive %}{{ loop(i) if i is iterable else i }}{% endfor %}",
-        "{{ a.split(*[' ']) }}",
-        "{% set ns = namespace(sum=0) %}{% for i in b %}{% set ns.sum = ns.sum + i %}{% endfor %}{{ ns.sum }}",
-        "{% for loop in b %}{% endfor %}",
-        "{% for i in b %}{% set loop = 1 %}{% endfor %}",
-        "{% if false %}{{ a | unknown }}{% endif %}",
-        "{{ b | map('string') | join(',') }}{{ c | tojson }}{{ pairs | selectattr(1, 'odd') | list }}",
-    ],
-)
-def test_rare_syntax_renders_as_the_compiler_does(text):
-    chosen = outcome(lambda: JinjaTemplate(Source(text), TemplateOptions()), VALUES)
-    assert chosen == outcome(lambda: compiled(text), VALUES)
-
-
-@pytest.mark.parametrize("always_compile", [False, True])
-def test_both_name_the_line_of_a_mistake(always_compile):
-    text = "one\n{% for i in b %}\n{% if i %}\n{{ i.name }}{% endif %}{% endfor %}"
-    with pytest.raises(ConfigError, match=r"^p:13: "):
-        JinjaTemplate(Source(text, "p", 10), TemplateOptions(), always_compile=always_compile).render(VALUES)

@@ -18,7 +18,6 @@ LoadsFile = nodes.Include | nodes.Import | nodes.FromImport | nodes.Extends
 TOO_DEEP = "the template is nested too deeply, or holds too large a number"
 _ALLOWS_ABSENCE = ("default", "d", "defined", "undefined")
 _GIVEN_TO_MACROS = frozenset({"caller", "varargs", "kwargs"})
-_JINJAS_OWN = _GIVEN_TO_MACROS | {"self", "loop"}
 
 
 class Parsed(NamedTuple):
@@ -79,8 +78,6 @@ class _Scope(NamedTuple):
     bound: set[str]  # the names that the template has itself given a value
     replaced_blocks: frozenset[str] = frozenset()  # by a file that extends this one
     sees_vars: bool = True  # an imported file does not, unless it is imported `with context`
-    may_be_skipped: bool = False
-    in_loop: bool = False  # of this file or macro itself
     ends_the_prompt: bool = False  # true in the prompt's own file, and in those that it extends
 
     def inner(self, *names: str) -> "_Scope":
@@ -94,7 +91,6 @@ class Outline:
         """Ask for `own_trees` in order to change them."""
         self._sandbox, self._options = sandbox, options
         self._parse_other = parse if own_trees else _parse_shared
-        self._names_read: set[str] = set()
         self._tags_left = TEMPLATE_TAGS
         self.sources: dict[str, Source] = {}  # of the other files, by the name that the template calls them
         self.files: dict[str, Parsed] = {}  # by the same names
@@ -102,9 +98,6 @@ class Outline:
         self.replaced_blocks: list[nodes.Block] = []
         self.names: set[str] = set()
         self.optional: set[str] = set()
-        self.node_types: set[type[nodes.Node]] = set()
-        # Whether it leans on the finer points of Jinja's scopes or calls, which only the compiler follows.
-        self.has_rare_syntax = False
         self._count_tags(source)
         self.main = parse(sandbox, source)
         try:
@@ -131,43 +124,24 @@ class Outline:
             self._walk(child, scope)
 
     def _walk(self, node: nodes.Node, scope: _Scope) -> None:
-        self.node_types.add(type(node))
         if isinstance(node, nodes.TemplateData | nodes.Const):
             return
         if isinstance(node, nodes.Name | nodes.NSRef):
-            self._names_read.add(node.name)
-            if node.name in _JINJAS_OWN and not (node.name == "loop" and scope.in_loop):
-                self.has_rare_syntax = True
             if node.name not in scope.bound and scope.sees_vars:
                 self.names.add(node.name)
         elif isinstance(node, nodes.Stmt) and not isinstance(node, nodes.Output):
             self._walk_statement(node, scope)
         else:
-            if isinstance(node, nodes.Filter | nodes.Test | nodes.Call) and (node.dyn_args or node.dyn_kwargs):
-                self.has_rare_syntax = True
-            if isinstance(node, nodes.Filter | nodes.Test):
-                self._check_known(node, scope)
-                if node.name in _ALLOWS_ABSENCE and isinstance(node.node, nodes.Name):
+            if isinstance(node, nodes.Filter | nodes.Test | nodes.Call) and isinstance(node.node, nodes.Name):
+                # `range` is Jinja's own when it is called, and a var otherwise.
+                is_global = isinstance(node, nodes.Call) and node.node.name in self._sandbox.globals
+                if is_global or getattr(node, "name", None) in _ALLOWS_ABSENCE:
                     self.optional.add(node.node.name)
-            elif isinstance(node, nodes.Call) and isinstance(node.node, nodes.Name):
-                if node.node.name in self._sandbox.globals:  # `range` is Jinja's when called, and a var otherwise
-                    self.optional.add(node.node.name)
-            elif isinstance(node, nodes.CondExpr):
-                scope = scope._replace(may_be_skipped=True)
             self._walk_all(node.iter_child_nodes(), scope)
-
-    def _check_known(self, node: nodes.Filter | nodes.Test, scope: _Scope) -> None:
-        """As in Jinja, an unknown filter under an `if` is a mistake only once it is reached."""
-        kind = type(node).__name__.lower()
-        known = self._sandbox.filters if kind == "filter" else self._sandbox.tests
-        if node.name not in known and not scope.may_be_skipped:
-            error = jinja2.TemplateSyntaxError(f"there is no {kind} named {node.name!r}", node.lineno)
-            raise syntax_error(scope.files[-1], error)
 
     def _walk_statement(self, node: nodes.Stmt, scope: _Scope) -> None:
         match node:
             case nodes.If():
-                scope = scope._replace(may_be_skipped=True)
                 self._walk(node.test, scope)
                 for branch in (node.body, node.elif_, node.else_):
                     inner = scope.inner()
@@ -175,11 +149,10 @@ class Outline:
                     # What only one branch sets may also come from the vars.
                     self.names |= inner.bound - scope.bound
             case nodes.For():
-                self.has_rare_syntax |= node.recursive or "loop" in _targets(node.target)
                 self._walk(node.iter, scope)
                 inner = scope.inner(*_targets(node.target))
                 self._walk_all(filter(None, [node.test]), inner)
-                self._walk_all(node.body, inner.inner("loop")._replace(in_loop=True))
+                self._walk_all(node.body, inner.inner("loop"))
                 self._walk_all(node.else_, scope.inner())
             case nodes.Assign() | nodes.AssignBlock():
                 self._walk_all(node.iter_child_nodes(exclude=("target",)), scope.inner())
@@ -190,10 +163,8 @@ class Outline:
                 if isinstance(node, nodes.Macro):
                     self._bind([node.name], scope)
                 inner = scope.inner(*_GIVEN_TO_MACROS, *(argument.name for argument in node.args))
-                self.has_rare_syntax |= not all(isinstance(default, nodes.Const) for default in node.defaults)
-                self.has_rare_syntax |= any(argument.name in _JINJAS_OWN for argument in node.args)
                 self._walk_all(node.iter_child_nodes(only=("call",)), scope)
-                self._walk_all([*node.defaults, *node.body], inner._replace(in_loop=False, may_be_skipped=False))
+                self._walk_all([*node.defaults, *node.body], inner)
             case nodes.With():
                 self._walk_all(node.values, scope)
                 self._walk_all(node.body, scope.inner(*(name for each in node.targets for name in _targets(each))))
@@ -208,14 +179,11 @@ class Outline:
                 self._walk_all(node.iter_child_nodes(), scope.inner())
 
     def _bind(self, names: list[str], scope: _Scope) -> None:
-        self.has_rare_syntax |= any(name in self._names_read or name in _JINJAS_OWN for name in names)
         scope.bound.update(names)
         self.optional.update(names)
 
     def _walk_other_files(self, node: LoadsFile, scope: _Scope) -> None:
         self._walk(node.template, scope)
-        if isinstance(node, nodes.Include) and not (node.with_context and isinstance(node.template, nodes.Const)):
-            self.has_rare_syntax = True
         if isinstance(node, nodes.Extends):
             own_tree = next(file.tree for file in (self.main, *self.files.values()) if file.source == scope.files[-1])
             replaced = {block.name for block in own_tree.find_all(nodes.Block) if not _calls_super(block)}

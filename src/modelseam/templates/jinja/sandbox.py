@@ -95,15 +95,11 @@ def _charged_if_text(value: Any) -> Any:
     return value
 
 
-def printed(value: Any) -> Any:
-    """Lets through a value that is about to become text."""
-    check_printable(charged(value))
-    return value
-
-
 @jinja2.pass_context  # which also keeps the compiler from working out constant expressions
 def _finalize(context: Context, value: Any) -> Any:
-    return printed(value)
+    """Sees each value that is about to be printed."""
+    check_printable(charged(value))
+    return value
 
 
 def concatenated(parts: list[Any]) -> str:
@@ -174,7 +170,7 @@ class _Undefined(jinja2.StrictUndefined):
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset({"+", "-", "*", "/", "//", "**", "%"})
+    intercepted_binops = frozenset({"+", "*", "**", "%"})
     # Compiled templates call these.
     charged = staticmethod(charged)
     concatenated = staticmethod(concatenated)

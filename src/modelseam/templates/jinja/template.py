@@ -7,7 +7,6 @@ from typing import Any
 from modelseam.bounds import PROMPT_CHARS
 from modelseam.templates.jinja.compiler import Program
 from modelseam.templates.jinja.coverage import Coverage
-from modelseam.templates.jinja.evaluator import Evaluator, can_evaluate
 from modelseam.templates.jinja.parsing import Outline
 from modelseam.templates.jinja.sandbox import Overspent, fresh_allowance, sandbox_for
 from modelseam.templates.jinja.shape import shape_of
@@ -16,16 +15,14 @@ from modelseam.templates.template import Branch, Shape, Source, TemplateOptions
 
 
 class JinjaTemplate:
-    def __init__(self, source: Source, options: TemplateOptions, *, always_compile: bool = False) -> None:
+    def __init__(self, source: Source, options: TemplateOptions) -> None:
         self._source, self._options = source, options
         self._sandbox = sandbox_for(options.trim_blocks, options.lstrip_blocks)
         self._outline = outline = Outline(self._sandbox, source, options)
         self.names = frozenset(outline.names)
         self.required = self.names - outline.optional
         self.files = tuple(dict.fromkeys(outline.sources.values()))
-        self._program = None
-        if always_compile or not can_evaluate(outline):
-            self._program = Program(self._sandbox, outline.main, outline.files)
+        self._program = Program(self._sandbox, outline.main, outline.files)
 
     @cached_property
     def shape(self) -> Shape:
@@ -45,16 +42,15 @@ class JinjaTemplate:
 
     def render(self, values: Mapping[str, Any]) -> str:
         fresh_allowance()
-        renderer = self._program or Evaluator(self._sandbox, self._outline)
         try:
-            return _joined(renderer.generate(values))
+            return _joined(self._program.generate(values))
         except (Overspent, MemoryError) as error:
             raise (self._source.error(str(error)) if error.args else self._source.too_large()) from None
         except NotPrintable as error:
-            source, line = renderer.place_of(error)
+            source, line = self._program.place_of(error)
             raise source.error(error.explain(values), line) from None
         except Exception as error:  # a template can raise whatever its expressions do
-            source, line = renderer.place_of(error)
+            source, line = self._program.place_of(error)
             raise source.error(f"the template cannot be rendered: {error}", line) from None
 
 
