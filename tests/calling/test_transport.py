@@ -276,10 +276,24 @@ def test_an_upload_that_nobody_reads_meets_the_deadline(post, monkeypatch):
         (HEAD + b"content-encoding: gzip\r\n\r\n" + gzip.compress(b"{}"), (200, None, b"{}", None)),
         (HEAD + b"content-length: 9\r\n\r\n{}", (200, None, b"{}", "transport.incomplete")),
         (HEAD + b"transfer-encoding: chunked\r\n\r\n2\r\n{}\r\n", (200, None, b"{}", "transport.incomplete")),
+        (
+            HEAD + b"content-encoding: gzip\r\ncontent-length: 99\r\n\r\n" + gzip.compress(b"{}"),
+            (200, None, b"{}", "transport.incomplete"),
+        ),
         (b"SSH-2.0-OpenSSH\r\n\r\n", (0, None, b"", "transport.incomplete")),
         (b"", (0, None, b"", "transport.incomplete")),
     ],
-    ids=["repeated-header", "long-header", "old-server", "gzip", "cut", "cut-chunks", "not-http", "nothing"],
+    ids=[
+        "repeated-header",
+        "long-header",
+        "old-server",
+        "gzip",
+        "cut",
+        "cut-chunks",
+        "cut-gzip",
+        "not-http",
+        "nothing",
+    ],
 )
 def test_what_is_measured(post, server, sent, expected):
     server.will(lambda handler: handler.wfile.write(sent))
@@ -320,6 +334,13 @@ def test_tls_is_tunnelled_through_a_proxy_that_itself_speaks_tls(post, serve, au
         monkeypatch.delenv(name, raising=False)
     server.will(Say(delay=0.15))
     assert [post("https://model.test/v1").status for _ in range(2)] == [200, 200]
+
+
+@pytest.mark.parametrize("encoding", ["gzip", "identity"])
+def test_a_connection_is_used_again(post, server, encoding):
+    ports, body = set(), gzip.compress(b"{}") if encoding == "gzip" else b"{}"
+    server.will(lambda handler: ports.add(handler.client_address) or Say(body, headers={"content-encoding": encoding}))
+    assert ([post(server.url).body for _ in range(3)], len(ports)) == ([b"{}"] * 3, 1)
 
 
 def test_no_cookie_is_sent_back(post, server):

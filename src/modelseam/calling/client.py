@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from modelseam.calling.attempt import Attempt, assess
+from modelseam.calling.long_texts import compact_bytes, has_long_text
 from modelseam.calling.transport.deadline import Cancel
 from modelseam.calling.transport.targets import (
     MOCK_URL,
@@ -125,7 +126,10 @@ def outgoing(call: Call, target: Target, *, malformed: bool = False) -> tuple[Ta
     if target.is_mock:
         hint = f"{quote(call.prompt.name)} {quote(call.case.name) if call.case else ''}"
         target = target._replace(headers=target.headers | {PROMPT_HEADER: hint.rstrip()})
-    body = request_body(call, malformed=malformed)
+    if call.recorded or malformed or not has_long_text(call.request):
+        body = request_body(call, malformed=malformed)
+    else:
+        body = compact_bytes(call.endpoint.wire.body(call.request))
     return target.signed(_method(call), body), body
 
 

@@ -65,7 +65,7 @@ class Exchange:
         self.size = 0
         self.broken: Finding | None = None
         self.listener_error: Exception | None = None
-        self._headers: dict[str, str] = {}
+        self.headers: dict[str, str] = {}
         self._chunks: list[bytes] = []
         self._arrivals: list[tuple[int, float]] = []
 
@@ -81,8 +81,8 @@ class Exchange:
         self.status, self.heard = status, True
         for name, value in headers:
             name = name.lower()
-            self._headers[name] = f"{self._headers[name]}, {value}" if name in self._headers else value
-        self._tell(self._listeners.on_head, status, self._headers)
+            self.headers[name] = f"{self.headers[name]}, {value}" if name in self.headers else value
+        self._tell(self._listeners.on_head, status, self.headers)
         return not 300 <= status < 400
 
     def add_chunk(self, chunk: bytes) -> bool:
@@ -144,7 +144,7 @@ class Exchange:
     def reply(self) -> Reply:
         return Reply(
             status=self.status,
-            headers=self._headers,
+            headers=self.headers,
             body=b"".join(self._chunks),
             latency_ms=0.0 if self.queued else self._latency_ms(),
             arrivals=self._arrivals,

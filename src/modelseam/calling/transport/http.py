@@ -8,11 +8,12 @@ import io
 import ssl
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
+import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection, ProxyConfig
 from urllib3.exceptions import DecodeError, HTTPError
 from urllib3.util import parse_url
@@ -169,21 +170,32 @@ def _write_request(connection: HTTPConnection, request: _Request, exchange: Exch
 
 
 def _read_reply(connection: HTTPConnection, exchange: Exchange, watch: Watch) -> None:
-    connection.timeout = _WAKE_SECONDS
+    connection.sock.settimeout(_WAKE_SECONDS)
     connection.response_class = partial(_watched_response, exchange, watch)  # type: ignore[assignment]
     try:
-        response = connection.getresponse()
+        # urllib3's own `getresponse` wraps every reply for decompression, which only some need.
+        response = http.client.HTTPConnection.getresponse(connection)
     finally:
         del connection.response_class  # or an idle connection would keep the reply in memory
     try:
-        if not exchange.add_head(response.status, response.headers.iteritems()):
-            return
-        while chunk := response.read1(_READ_BYTES, decode_content=True):
-            if not exchange.add_chunk(chunk):
-                return
-        exchange.finished = True
+        if exchange.add_head(response.status, response.headers.raw_items()):
+            chunks = _decompressed(response) if "content-encoding" in exchange.headers else _chunks(response)
+            exchange.finished = all(map(exchange.add_chunk, chunks))
     finally:
         response.close()
+
+
+def _chunks(response: http.client.HTTPResponse) -> Iterator[bytes]:
+    while chunk := response.read1(_READ_BYTES):
+        yield chunk
+    if response.length:  # `read1` is silent about a body that is shorter than announced
+        raise http.client.IncompleteRead(b"", response.length)
+
+
+def _decompressed(response: http.client.HTTPResponse) -> Iterator[bytes]:
+    decoder = urllib3.HTTPResponse(response, dict(response.getheaders()), response.status, preload_content=False)
+    while chunk := decoder.read1(_READ_BYTES, decode_content=True):
+        yield chunk
 
 
 def _watched_response(exchange: Exchange, watch: Watch, sock: Any, method: str) -> http.client.HTTPResponse:
