@@ -11,6 +11,7 @@ from modelseam.calling.client import Client
 from modelseam.commands.cli import COMMANDS
 from modelseam.contract.project import find_files, read_project
 
+POLICY_SCHEMA = json.loads((ROOT / "schemas/policy.schema.json").read_text("utf-8"))
 SOURCE = ROOT / "src/modelseam"
 
 
@@ -43,7 +44,7 @@ def policy_keys(schema, prefix=""):
             yield prefix + key
 
 
-@pytest.mark.parametrize("key", policy_keys(json.loads((ROOT / "schemas/policy.schema.json").read_text("utf-8"))))
+@pytest.mark.parametrize("key", list(policy_keys(POLICY_SCHEMA)))
 def test_a_policy_key_has_a_field_that_something_reads(key):
     policy = (SOURCE / "contract/policy.py").read_text("utf-8")
     assert re.search(rf"^    {key}: ", policy, re.M), f"contract/policy.py has no field {key}"

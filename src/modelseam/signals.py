@@ -174,8 +174,8 @@ class Signal(StrEnum):
         "Add a case whose vars reach that branch, then record.")
     CONTRACT_WEAK = ("contract.weak", WARNS, "The schema would let a damaged answer through.",
         "Add the line that the message gives.")
-    MOCK_UNMATCHED = ("mock.unmatched", FAILS, "The program sent a prompt that is not pinned.",
-        "Undo the change, or record it if it is meant. A prompt file must be sent just as it is pinned.")
+    MOCK_UNMATCHED = ("mock.unmatched", FAILS, "The program sent a request that is not recorded or pinned.",
+        "If that is intended, record it and commit the result. If not, undo the change to the program.")
     MOCK_DIFFERS = ("mock.differs", FAILS, "The program sent a pinned prompt with other tools or another schema.",
         "Make the program and the contract agree, then record.")
     MOCK_PARAMS = ("mock.params", WARNS, "The program sent a pinned prompt with another model or other parameters.",
