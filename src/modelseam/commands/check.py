@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from modelseam.apis.fields import json_or_text
 from modelseam.calling.attempts import Rules
-from modelseam.calling.client import Client
 from modelseam.calling.driver import Driver
 from modelseam.calling.ledger import Ledger
 from modelseam.commands.options import project_command
@@ -13,17 +12,14 @@ from modelseam.contract.model import Contract, Limits, Prompt
 from modelseam.contract.policy import decide
 from modelseam.contract.project import Project
 from modelseam.contract.selection import Selection, at, located
-from modelseam.errors import some_of
 from modelseam.evidence.golden import Pinned
 from modelseam.evidence.pins import check_pins
-from modelseam.evidence.recordings.calls import kind_sha
-from modelseam.evidence.recordings.collection import by_recording
-from modelseam.evidence.recordings.model import Exchange
 from modelseam.evidence.strays import stray_files
 from modelseam.findings import Finding
 from modelseam.probing.samples import sample_of
 from modelseam.reports.report import Report, Sample
 from modelseam.schemas.weakness import accepted_damage, misspellings
+from modelseam.serving.direct import DirectClient
 from modelseam.serving.mock import Mock
 from modelseam.serving.session import MockSession
 from modelseam.signals import Signal
@@ -33,26 +29,21 @@ from modelseam.signals import Signal
 def command(project: Project, selection: Selection, program: list[str]) -> Report:
     """Enforce the pins and replay the goldens, offline. With a command, also run that under the mock."""
     session = MockSession(project, selection, program=program)
-    checked = check(session, selection)
-    if not program:
-        return checked._replace(findings=[*checked.findings, *_all_unplayed(session)])
-    if checked.exit_status:
-        return checked._replace(notes=["the check failed, so the command was not run"])
-    from modelseam.commands.mock import run_under_mock  # a check with no command must start fast
+    report = check(session, selection)
+    if program and report.exit_status:
+        return report._replace(notes=["the check failed, so the command was not run"])
+    # A check with no command and no recordings must start fast.
+    if program:
+        from modelseam.commands.mock import run_under_mock
 
-    ran = run_under_mock(session, program)
-    exchanges = session.recordings.exchanges
-    unplayed = decide(
-        session.unplayed_findings([each for each in exchanges if each not in session.replayed]), project.policy
-    )
-    if any(finding.signal is Signal.MOCK_UNUSED for finding in ran.findings):
-        unplayed = ()
-    return checked._replace(
-        results=[*checked.results, *_recorded_samples([each for each in exchanges if each in session.replayed])],
-        findings=list(dict.fromkeys([*checked.findings, *ran.findings, *unplayed])),
-        notes=ran.notes,
-        command_status=ran.command_status,
-    )
+        ran = run_under_mock(session, program)
+        findings = list(dict.fromkeys([*report.findings, *ran.findings]))
+        report = report._replace(findings=findings, notes=ran.notes, command_status=ran.command_status)
+    if session.recorded:
+        from modelseam.commands.check_recordings import with_recordings
+
+        report = with_recordings(report, project, session.recorded)
+    return report
 
 
 def check(session: MockSession, selection: Selection) -> Report:
@@ -63,37 +54,9 @@ def check(session: MockSession, selection: Selection) -> Report:
         findings += stray_files(project)
     results = _replayed(project, current) if current else []
     findings += _weaknesses(project.contract, list(session.calls), results)
-    findings += session.recording_faults(session.recordings.exchanges)
+    if session.recorded:
+        findings += session.recorded.faults(session.recorded.recordings.exchanges)
     return Report("check", results, decide(findings, project.policy))
-
-
-def _all_unplayed(session: MockSession) -> tuple[Finding, ...]:
-    recordings = session.recordings
-    if not recordings.chosen:
-        return ()
-    names = some_of([recording.name for recording in recordings.chosen])
-    message = f"with no command, nothing shows that the program still sends the recorded requests of {names}"
-    fix = f"{session.project.files.command('check')} -- COMMAND"
-    finding = Finding(Signal.RECORDING_UNPLAYED, message, file=recordings.chosen[0].path, line=1, fix=fix)
-    return decide([finding], session.project.policy)
-
-
-def _recorded_samples(exchanges: Sequence[Exchange]) -> list[Sample]:
-    """Each was judged when it was recorded, and its sha256 shows that it has not changed."""
-    shas = {recording: kind_sha(recording.shared) for recording in by_recording(exchanges)}
-    return [
-        Sample(
-            prompt=exchange.recording.name,
-            case=exchange.name,
-            endpoint=exchange.request.endpoint,
-            status="accepted",
-            prompt_sha=shas[exchange.recording],
-            model_id=exchange.request.model or f"endpoint:{exchange.request.endpoint}",
-            attempt=1,
-            evidence="recorded",
-        )
-        for exchange in exchanges
-    ]
 
 
 def untimed(call: Call) -> Call:
@@ -105,7 +68,7 @@ def untimed(call: Call) -> Call:
 def _replayed(project: Project, current: Sequence[Pinned]) -> list[Sample]:
     results = []
     with Mock(project.contract, current) as mock:
-        driver = Driver(Client(project, mock_url=lambda: mock.url), Ledger())
+        driver = Driver(DirectClient(project, mock.url, mock.respond), Ledger())
         for call, golden in current:
             done = driver.run(untimed(call), Rules(project.policy))
             findings = located(done.findings, project.contract, call)

@@ -15,6 +15,7 @@ from modelseam.probing.samples import sample_of
 from modelseam.reports.report import Report, Sample
 from modelseam.serving.mock import Mock
 from modelseam.serving.recorder import Forwarded, Recorder
+from modelseam.serving.replay import Replay
 from modelseam.serving.session import MockSession
 from modelseam.signals import Action, Signal
 
@@ -36,8 +37,7 @@ def record_program(
 class RecordingSession:
     """A mock that sends on, and saves, each request that it has no answer to.
 
-    Several may be open on one project, in several processes. Only one of them should then `finish`, having been
-    opened before the others and told what they `played`.
+    Several may be open on one project, in several processes, as long as none of them prunes.
     """
 
     def __init__(
@@ -53,7 +53,9 @@ class RecordingSession:
         # A choice of names says what `everything` and pruning are about. The program still gets all its answers.
         self.session = MockSession(project, Selection(), program=program, is_recording=True)
         selection.prompts(project.contract)
-        recordings = self._recordings = self.session.recordings
+        assert self.session.recorded
+        self._recorded = self.session.recorded
+        recordings = self.recordings = self._recorded.recordings
         self._chosen = [
             each
             for each in recordings.exchanges
@@ -63,12 +65,12 @@ class RecordingSession:
         self._samples: list[tuple[Sample, bytes, str | None]] = []  # with the request's digest, and any id
         self._recorder = Recorder(recordings, allow, self._note)
         usable = [each for each in recordings.exchanges if each not in self._outdated]
-        self.mock: Mock = self.session.open(exchanges=usable, forward=self._recorder.forward)
+        self.mock: Mock = self.session.open(replay=Replay(recordings, usable), forward=self._recorder.forward)
         self.server = self.mock.server
         self._interrupted = False
 
     def _breaks_the_contract(self, exchange: Exchange) -> bool:
-        return any(finding.fails for finding in self.session.breaches(exchange))
+        return any(finding.fails for finding in self._recorded.breaches(exchange))
 
     def _note(self, forwarded: Forwarded) -> None:
         attempt = forwarded.attempt
@@ -100,8 +102,7 @@ class RecordingSession:
             self._recorder.cancel.cancel()
             return None
 
-    @property
-    def played(self) -> set[str]:
+    def _played(self) -> set[str]:
         """The ids of the exchanges that were replayed or saved."""
         replayed = {served.exchange.id for served in self.mock.calls if served.exchange}
         return replayed | {saved_as for _, _, saved_as in self._samples if saved_as}
@@ -133,27 +134,27 @@ class RecordingSession:
             if has_a_reply and finding.signal.is_outage:
                 finding = finding._replace(action=Action.OPEN, message=f"a retry was saved, after: {finding.message}")
             elif finding.fails and not finding.signal.is_outage and _may_be_meant(finding):
-                finding = finding._replace(fix=self.session.record_command("--allow", finding.signal))
+                finding = finding._replace(fix=self._recorded.record_command("--allow", finding.signal))
             findings.append(finding)
         return sample._replace(findings=tuple(findings))
 
-    def finish(self, status: int | None, *, prune: bool = False, also_played: Collection[str] = ()) -> Report:
+    def finish(self, status: int | None, *, prune: bool = False) -> Report:
         """Tidies the files, once the session is closed. It prunes only if all went well."""
-        played = self.played | set(also_played)
+        played = self._played()
         report = self.report(status, must_be_used=not played and not self._interrupted)
         notes = [f"requests sent on: {len(self._samples):,}; answered from the evidence: {self._answered():,}"]
         if prune and report.exit_status:
             prune = False
             notes.append("nothing was pruned, since the command or a reply failed")
         # What was not chosen is treated as played, so that it stays.
-        before = {each.id for each in self._recordings.exchanges}
+        before = {each.id for each in self.recordings.exchanges}
         spared = played | (before - {each.id for each in self._chosen})
         unplayed = [each for each in self._chosen if each.id not in played]
         if not unplayed and not prune:
             return report._replace(notes=notes + self._saved_notes(played - before, {}))
         outdated, folder = {each.id for each in self._outdated}, self._project.files.folder
         try:
-            tidied = tidy(folder, self._recordings.masks, before, spared, outdated=outdated, prune=prune)
+            tidied = tidy(folder, self.recordings.masks, before, spared, outdated=outdated, prune=prune)
         except ConfigError as error:
             return report._replace(errors=[*report.errors, *error.mistakes], notes=notes)
 
@@ -161,7 +162,7 @@ class RecordingSession:
         if tidied.deleted:
             notes.append(f"exchanges deleted or replaced: {len(tidied.deleted):,}, in {_files_of(tidied.deleted)}")
         left = [] if report.exit_status else [each for each in unplayed if each.id in tidied.moved]
-        findings = [*report.findings, *decide(self.session.unplayed_findings(left), self._project.policy)]
+        findings = [*report.findings, *decide(self._recorded.unplayed_findings(left), self._project.policy)]
         return report._replace(
             results=[_moved(each, tidied.moved) for each in report.results], findings=findings, notes=notes
         )

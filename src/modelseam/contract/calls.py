@@ -10,6 +10,7 @@ from modelseam.apis.chat_messages import write_turn
 from modelseam.apis.wire import Wire
 from modelseam.contract.model import Case, Contract, Endpoint, Known, Limits, OfferedTool, Prompt, PromptFile
 from modelseam.errors import ConfigError
+from modelseam.findings import Fault
 from modelseam.jsondata import compact, merge
 from modelseam.messages import Media, Message, ModelRequest, Text, Tool
 from modelseam.schemas.validator import JsonSchema
@@ -17,6 +18,9 @@ from modelseam.schemas.validator import JsonSchema
 _AS_JSON_ESCAPE = "backslashreplace"  # for half a surrogate pair in a var, which UTF-8 cannot hold
 _canonical = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode
 _NOTHING_KNOWN = Known()
+
+# What reading a program's request of an unexpected shape may raise.
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, StopIteration, ConfigError, Fault)
 
 # Turns a valid value into the caller's own type. It raises Fault where that type's validators object.
 Convert = Callable[[Any], Any]

@@ -41,7 +41,7 @@ def planned_calls(project: Project, selection: Selection) -> list[Call]:
         message = f'endpoint "{endpoint.name}" has no "model"; add the name of the model to call'
         raise ConfigError(Mistake(message, *contract.locate(("endpoints", endpoint.name))))
     # An endpoint's last call is the one that tries its error contract, which an embedding cannot.
-    calls = recordings.probe_calls(per_recording=2) + calls
+    calls = recordings.probe_calls(project.policy.probe.per_recording) + calls
     if not calls and recordings.chosen:
         why = "each leans on what the server keeps, is no call of a known API, or was edited by hand"
         raise ConfigError(Mistake(f"no recorded request can be sent again: {why}", recordings.chosen[0].path))

@@ -4,20 +4,17 @@ import itertools
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 from urllib.parse import unquote
 
 from modelseam.apis import api_at, mock_for, wire_for
 from modelseam.apis.mock import MockApi
 from modelseam.apis.wire import Wire
 from modelseam.calling.transport.targets import PROMPT_HEADER
-from modelseam.contract.calls import Call
+from modelseam.contract.calls import MALFORMED
 from modelseam.contract.model import Contract, Endpoint
 from modelseam.errors import ConfigError
 from modelseam.evidence.golden import Pinned
-from modelseam.evidence.recordings.calls import MALFORMED
-from modelseam.evidence.recordings.collection import Recordings
-from modelseam.evidence.recordings.model import Exchange
 from modelseam.findings import Finding
 from modelseam.messages import ModelRequest, ToolCall
 from modelseam.serving.addresses import Addresses, Located
@@ -25,27 +22,30 @@ from modelseam.serving.faults import MockFault, read_script
 from modelseam.serving.good_reply import DoesNotApply, GoodReply
 from modelseam.serving.matching import Hint, Match, Matcher
 from modelseam.serving.model_lists import model_list
-from modelseam.serving.replay import Replay
 from modelseam.serving.replies import golden_response, refuse
-from modelseam.serving.sent import Sent
 from modelseam.serving.server import Incoming, Outgoing, Server
 from modelseam.signals import Signal
 
+if TYPE_CHECKING:  # a project with no recordings does not load these
+    from modelseam.evidence.recordings.collection import Recordings
+    from modelseam.evidence.recordings.model import Exchange
+    from modelseam.serving.recorder import Forward
+    from modelseam.serving.replay import Replay
+    from modelseam.serving.sent import Sent
+
 FAULT_HEADER = "x-modelseam-fault"
 _MOST_FINDINGS = 100
-
-Forward = Callable[[Incoming, Sent], tuple[Call, Outgoing]]  # sends a request on to its endpoint
 
 
 class Served(NamedTuple):
     """One request that the mock understood. `fault` is the one that it really showed."""
 
     # A recorded request is decoded only when someone asks for it.
-    source: ModelRequest | Recordings
+    source: "ModelRequest | Recordings"
     api: str
     endpoint: Endpoint | None = None  # if the address named one
     match: Match | None = None
-    exchange: Exchange | None = None
+    exchange: "Exchange | None" = None
     forwarded_for: str | None = None  # the recording that it was sent on to be saved in
     fault: str | None = None
 
@@ -76,8 +76,8 @@ class Mock:
         contract: Contract,
         pinned: Iterable[Pinned],
         port: int = 0,
-        replay: Replay | None = None,
-        forward: Forward | None = None,
+        replay: "Replay | None" = None,
+        forward: "Forward | None" = None,
         addresses: Addresses | None = None,
     ) -> None:
         """With `forward`, a request that has no answer of its own yet is not refused."""
@@ -95,7 +95,7 @@ class Mock:
         self._addresses = addresses or Addresses(contract, os.environ)
         self._script: Iterator[MockFault | None] = itertools.repeat(None)
         self._header_scripts: dict[str, Iterator[MockFault | None]] = {}
-        self.server = Server(self._respond, port)
+        self.server = Server(self.respond, port)
         self.url = self.server.url
 
     def fail(self, *faults: str) -> None:
@@ -111,12 +111,12 @@ class Mock:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _respond(self, incoming: Incoming) -> Outgoing:
+    def respond(self, incoming: Incoming) -> Outgoing:
         located = self._addresses.locate(incoming)
         try:
             return self._from_golden(incoming, located) or self._from_recording(incoming, located)
-        except ConfigError as error:  # a recording's media file has changed since it was read
-            return self._refuse(mock_for("custom"), Finding(Signal.MOCK_UNMATCHED, str(error)))
+        except ConfigError as error:  # a header names an unknown fault, or a media file has changed since it was read
+            return refuse(mock_for("openai-chat"), "bad_request", str(error))
 
     def _from_golden(self, incoming: Incoming, located: Located) -> Outgoing | None:
         if not self._has_prompts or incoming.method != "POST":
@@ -141,20 +141,27 @@ class Mock:
             first = first or sent
             # While recording, a repeat is sent on, so that it gets a reply of its own.
             if replay and (exchange := replay.player.play(sent.request, repeat_last=not self._forward)):
-                return self._replayed(replay, exchange, sent, incoming.headers)
-        if first and self._forward and located.endpoint:
-            call, reply = self._forward(incoming, first)
-            self.calls.append(Served(call.request, call.endpoint.api, located.endpoint, forwarded_for=call.prompt.name))
-            return reply
-        return self._unanswered(incoming, located, first)
+                served = self._served(replay, exchange)
+                fault = self._next_fault(incoming.headers) if self.may_fail(served) else None
+                return self._replayed(replay, exchange, sent, fault)
+        if not (replay and first and self._forward and located.endpoint):
+            return self._unanswered(incoming, located, first)
 
-    def _replayed(self, replay: Replay, exchange: Exchange, sent: Sent, headers: Mapping[str, str]) -> Outgoing:
-        api, endpoint = exchange.request.api, self.contract.endpoints[exchange.request.endpoint]
-        served = Served(replay.recordings, api, endpoint, exchange=exchange)
-        try:
-            fault = self._next_fault(headers) if self.may_fail(served) else None
-        except ConfigError as error:
-            return refuse(mock_for(api), "bad_request", str(error))
+        # A test that asks for a fault gets it now as it will on replay, once there is a good reply to spoil.
+        fault = self._next_fault(incoming.headers)
+        call, reply, exchange = self._forward(incoming, first, fault is None)
+        if fault and exchange:
+            replay.player.add_played(exchange)
+            return self._replayed(replay, exchange, first, fault)
+        self.calls.append(Served(call.request, call.endpoint.api, located.endpoint, forwarded_for=call.prompt.name))
+        return reply
+
+    def _served(self, replay: "Replay", exchange: "Exchange") -> Served:
+        endpoint = self.contract.endpoints[exchange.request.endpoint]
+        return Served(replay.recordings, exchange.request.api, endpoint, exchange=exchange)
+
+    def _replayed(self, replay: "Replay", exchange: "Exchange", sent: "Sent", fault: MockFault | None) -> Outgoing:
+        served = self._served(replay, exchange)
         spoiled = None
         if fault and (exchange.request.is_model_call or fault.signal.startswith(("transport.", "error."))):
             spoiled = self.spoil(fault, replay.good_reply(exchange))
@@ -166,16 +173,16 @@ class Mock:
         self.calls.append(served)
         return spoiled or replay.outgoing(exchange)
 
-    def _unanswered(self, incoming: Incoming, located: Located, sent: Sent | None) -> Outgoing:
+    def _unanswered(self, incoming: Incoming, located: Located, sent: "Sent | None") -> Outgoing:
         path = incoming.path.partition("?")[0]
         wire, api = self._api_for(path, located.endpoint)
-        replay = self._replay if self._replay and (self._replay.recordings.chosen or self._forward) else None
-        if incoming.method != "POST" or path == "/moved":
-            if not replay and (models := model_list(self.contract, incoming)):
-                return models
-            # A program may well knock at the door to see whether the server is up.
-            if not replay or not sent or sent.request.path in ("", "/"):
-                return refuse(api, "bad_request", "the mock answers only a POST to a model API")._replace(status=404)
+        replay = self._replay
+        if not replay and (models := model_list(self.contract, incoming)):
+            return models
+        # A program may well knock at the door, to see whether the server is up.
+        is_a_knock = incoming.method != "POST" and (not sent or sent.request.path in ("", "/"))
+        if is_a_knock or path == "/moved":
+            return refuse(api, "bad_request", "the mock answers only a POST to a model API")._replace(status=404)
 
         findings = []
         try:

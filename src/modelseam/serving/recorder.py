@@ -22,7 +22,7 @@ from modelseam.contract.policy import failures_first, with_failing_root
 from modelseam.errors import ConfigError, Mistake
 from modelseam.evidence.recordings.calls import call_of
 from modelseam.evidence.recordings.collection import Recordings
-from modelseam.evidence.recordings.model import Request
+from modelseam.evidence.recordings.model import Exchange, Request
 from modelseam.evidence.recordings.replies import RawReply, stored_reply
 from modelseam.evidence.recordings.saving import Saver
 from modelseam.files.bundled import bundled_text
@@ -49,6 +49,15 @@ class Forwarded(NamedTuple):
     attempt: Attempt  # it is accepted only if it was saved
     request: Request
     saved_as: str | None  # the exchange's id
+
+
+class Relayed(NamedTuple):
+    call: Call
+    reply: Outgoing
+    saved: Exchange | None = None  # not known yet for a stream that is being relayed
+
+
+Forward = Callable[[Incoming, Sent, bool], Relayed]
 
 
 class Recorder:
@@ -94,26 +103,28 @@ class Recorder:
         finally:
             self._transport.close()
 
-    def forward(self, incoming: Incoming, sent: Sent) -> tuple[Call, Outgoing]:
+    def forward(self, incoming: Incoming, sent: Sent, as_it_arrives: bool) -> Relayed:
         request = sent.request
         name = self._saver.name_for(request)
         call = call_of(self._contract, request, sent.body, incoming.body, name, self._saver.exchange_name(request))
         target = self._targets[request.endpoint]
         if isinstance(target, ConfigError):
-            return call, self._refuse(request, *target.mistakes)
+            return Relayed(call, self._refuse(request, *target.mistakes))
         if not self._is_sound_path(request.path) or not all(map(self._is_sound_header, request.headers.values())):
             problem = f"a request to {request.path[:200]!a} was not sent on, since its path or a header is not plain"
-            return call, self._refuse(request, Mistake(problem))
+            return Relayed(call, self._refuse(request, Mistake(problem)))
         self.ledger.take_call()
         with self._landed:
             self._in_flight += 1
         redactor = self._redactors[request.endpoint]
-        if call.request.stream or (request.api == "ollama" and sent.body.get("stream") is not False):
-            return call, self._streamed(incoming, sent, call, target)
-        reply = self._exchange(incoming, sent, call, target)
+        is_a_stream = call.request.stream or (request.api == "ollama" and sent.body.get("stream") is not False)
+        if is_a_stream and as_it_arrives:
+            return Relayed(call, self._streamed(incoming, sent, call, target))
+        reply, saved = self._exchange(incoming, sent, call, target)
         if reply.broken:
-            return call, _bad_gateway(request, reply.broken, redactor)
-        return call, _outgoing(reply.status, reply.headers, redactor)._replace(pieces=[redactor.data(reply.body)])
+            return Relayed(call, _bad_gateway(request, reply.broken, redactor))
+        whole = _outgoing(reply.status, reply.headers, redactor)._replace(pieces=[redactor.data(reply.body)])
+        return Relayed(call, whole, saved)
 
     def _refuse(self, request: Request, *mistakes: Mistake) -> Outgoing:
         self.mistakes += [mistake for mistake in mistakes if mistake not in self.mistakes]
@@ -127,7 +138,7 @@ class Recorder:
         def read() -> None:
             reply = Reply(broken=Finding(Signal.INCOMPLETE, "modelseam failed while it was recording"))
             try:
-                reply = self._exchange(
+                reply, _ = self._exchange(
                     incoming, sent, call, target, on_head=lambda *head: news.put(head), on_chunk=news.put
                 )
             finally:
@@ -146,22 +157,23 @@ class Recorder:
             return _bad_gateway(sent.request, head.broken, redactor)
         return _outgoing(head[0], head[1], redactor)._replace(live=pieces())
 
-    def _exchange(self, incoming: Incoming, sent: Sent, call: Call, target: Target, **listeners: Any) -> Reply:
+    def _exchange(
+        self, incoming: Incoming, sent: Sent, call: Call, target: Target, **listeners: Any
+    ) -> tuple[Reply, Exchange | None]:
         request = sent.request
         try:
             target = target.below(request.path, request.headers).signed(request.method, incoming.body)
             headers, body = _headers(incoming.headers, target), incoming.body or None
             options: dict[str, Any] = {"headers": headers, "method": request.method, "cancel": self.cancel}
             reply = self._transport.post(target, body, call.prompt.limits, **options, **listeners)
-            if not self.cancel.cancelled:
-                self._conclude(incoming, sent, call, target, reply)
-            return reply
+            return reply, None if self.cancel.cancelled else self._conclude(incoming, sent, call, target, reply)
         finally:
             with self._landed:
                 self._in_flight -= 1
                 self._landed.notify_all()
 
-    def _conclude(self, incoming: Incoming, sent: Sent, call: Call, target: Target, reply: Reply) -> None:
+    def _conclude(self, incoming: Incoming, sent: Sent, call: Call, target: Target, reply: Reply) -> Exchange | None:
+        """Judges the reply, saves it if it is good, and reports it."""
         attempt = self._client.judge(call, reply, target)
         self.ledger.add(attempt)
         judged = attempt.judged
@@ -169,15 +181,16 @@ class Recorder:
         findings = list(failures_first(findings) if judged.valid else with_failing_root(findings))
         failing = {finding.signal.value for finding in findings if finding.fails}
         allowed = {*self._allow, *self._allowed_before.get(call.prompt.name, ())}
-        saved_as = None
+        saved = None
         if failing <= allowed and not reply.broken:
             try:
-                saved_as = self._save(incoming, sent, reply, failing)
+                saved = self._save(incoming, sent, reply, failing)
                 findings = [finding._replace(action=Action.OPEN) for finding in findings]
             except ConfigError as error:
                 self.mistakes += [mistake for mistake in error.mistakes if mistake not in self.mistakes]
-        judged = judged._replace(findings=tuple(findings), valid=saved_as is not None)
-        self._report(Forwarded(attempt._replace(judged=judged), sent.request, saved_as))
+        judged = judged._replace(findings=tuple(findings), valid=saved is not None)
+        self._report(Forwarded(attempt._replace(judged=judged), sent.request, saved.id if saved else None))
+        return saved
 
     def _softened(self, finding: Finding, attempt: Attempt) -> Finding | None:
         """A slow reply is still good evidence. The first recording of a model takes whichever id answers for it."""
@@ -191,7 +204,7 @@ class Recorder:
         is_named = Signal.MODEL_UNEXPECTED in self._recordings.project.policy.named_signals
         return finding if is_named else finding._replace(action=Action.OPEN)
 
-    def _save(self, incoming: Incoming, sent: Sent, reply: Reply, allow: Collection[str]) -> str:
+    def _save(self, incoming: Incoming, sent: Sent, reply: Reply, allow: Collection[str]) -> Exchange:
         request = sent.request
         # The program may have a real key of its own, from a file, and have put it in a prompt.
         body, path = self._keys.data(incoming.body), self._keys.text(request.path)
@@ -201,7 +214,7 @@ class Recorder:
         headers = {name: value for name, value in reply.headers.items() if self._is_sound_header(value)}
         raw = RawReply(reply.status, headers.get("content-type", ""), headers, [reply.body])
         stored = stored_reply(sent.request, raw, sent.media, self._redactors[request.endpoint])
-        return self._saver.save(sent.request, stored, sent.media, allow).id
+        return self._saver.save(sent.request, stored, sent.media, allow)
 
 
 def _redactor(secrets: Iterable[str]) -> Redactor:

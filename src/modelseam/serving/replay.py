@@ -24,7 +24,7 @@ _VERSION = re.compile(r"^(/openai|/api)?/v\d\w*(?=/)")
 
 
 class Replay:
-    """The recordings as one mock plays them: each mock starts again at the first reply to a repeated request."""
+    """One run through the recordings, which starts at the first reply to each repeated request."""
 
     def __init__(self, recordings: Recordings, exchanges: Iterable[Exchange]) -> None:
         self.recordings = recordings

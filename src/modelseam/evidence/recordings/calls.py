@@ -2,16 +2,11 @@
 
 from modelseam.apis import API_NAMES
 from modelseam.apis.recorded import Json
-from modelseam.contract.calls import Call, RecordedRequest, sha256_of_json
+from modelseam.contract.calls import MALFORMED, Call, RecordedRequest, sha256_of_json
 from modelseam.contract.model import Case, Contract, Endpoint, OfferedTool, Prompt, RecordedRules
-from modelseam.errors import ConfigError
 from modelseam.evidence.recordings.model import Request, path_of, recorded_api
-from modelseam.findings import Fault
 from modelseam.messages import ModelRequest
 from modelseam.schemas.validator import sent_schema
-
-# What reading a request of an unexpected shape may raise.
-MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, StopIteration, ConfigError, Fault)
 
 
 def api_of(endpoint: Endpoint, method: str, path: str) -> str:

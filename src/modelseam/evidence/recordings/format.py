@@ -3,6 +3,7 @@
 The head of a file has what its exchanges share. The exchanges come last, so that a new one can be appended.
 """
 
+import os
 import re
 from typing import Any
 
@@ -53,10 +54,12 @@ def read_recordings(folder: Folder) -> list[Recording]:
 
 def read_recording(folder: Folder, name: str) -> Recording | None:
     """None for another tool's file: a folder named `recordings` may hold those too."""
+    if os.path.islink(os.path.join(folder.path, path_of(name))):
+        raise ConfigError(Mistake("this is a link, and a recording must be a file", path_of(name)))
     try:
         text = folder.read(path_of(name))
-    except FileNotFoundError:
-        raise ConfigError(Mistake("this is a link to nothing", path_of(name))) from None
+    except FileNotFoundError:  # another process has just pruned it
+        return None
     if text.strip() and not _OURS.search(text) and re.search(r"^(http_)?interactions:|^responses:", text, re.M):
         return None
     document = Document(path_of(name), text)

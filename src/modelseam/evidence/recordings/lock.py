@@ -67,8 +67,9 @@ class Lock:
 
     def undo_cut_append(self) -> None:
         if note := _NOTE.fullmatch(os.read(self._descriptor, 512)):
-            path, before, after = self._folder.real_path(path_of(note[1].decode())), int(note[2]), int(note[3])
-            if os.path.isfile(path) and before < os.path.getsize(path) < after:
+            path = os.path.join(self._folder.real_path(FOLDER), f"{note[1].decode()}.yml")
+            before, after = int(note[2]), int(note[3])
+            if os.path.isfile(path) and not os.path.islink(path) and before < os.path.getsize(path) < after:
                 os.truncate(path, before)
             self._note(b"")
 

@@ -41,6 +41,14 @@ class Player:
                     return exchange
             return queue.last if queue and repeat_last else None
 
+    def add_played(self, exchange: Exchange) -> None:
+        """For one that has only just been recorded."""
+        with self._turn:
+            self.played.add(exchange)
+            _add(self._exact, exchange.digest, exchange)
+            _add(self._masked_index(), self._masks.digest(exchange.request), exchange)
+            self._exchanges.append(exchange)
+
     def put_back(self, exchange: Exchange, request: Request) -> None:
         """For a reply that never reached the program, whose next try should get it."""
         with self._turn:

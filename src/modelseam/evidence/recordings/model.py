@@ -7,6 +7,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from functools import cache
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from modelseam.apis import load_part
@@ -23,6 +24,11 @@ canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circul
 def recorded_api(name: str) -> Recorded:
     recorded: Recorded = load_part(name, "recorded")
     return recorded
+
+
+def setting_digest(value: Any) -> Any:
+    """Stands for one top-level value of a body."""
+    return hashlib.sha256(canonical(value).encode()).hexdigest() if isinstance(value, dict | list | str) else value
 
 
 def replaced(value: Any, path: KeyPath, new: Any) -> Any:
@@ -93,9 +99,13 @@ class Request(NamedTuple):
     def is_model_call(self) -> bool:
         return recorded_api(self.api).is_model_call(self.method, self.path)
 
-    def digest(self) -> bytes:
-        """The same for requests that differ only in key order. It leaves out the endpoint, which may be renamed."""
-        rest = canonical([self.api, self.method, self.path, self.headers, self.settings])
+    def digest(self, known: Mapping[int, Any] = MappingProxyType({})) -> bytes:
+        """The same for requests that differ only in key order. It leaves out the endpoint, which may be renamed.
+
+        `known` has the `setting_digest` of some values, by their id, so that what many requests share is hashed once.
+        """
+        settings = {key: known.get(id(value)) or setting_digest(value) for key, value in self.settings.items()}
+        rest = canonical([self.api, self.method, self.path, self.headers, settings])
         return hashlib.sha256(self.thread.digest + rest.encode()).digest()
 
     def system_messages(self) -> list[Any]:
@@ -131,7 +141,7 @@ class Exchange:
 
     def __init__(self, recording: "Recording", name: str, request: Request, reply: Json) -> None:
         self.recording, self.name, self.request, self.reply = recording, name, request, reply
-        self.digest = request.digest()
+        self.digest = request.digest(recording.shared_digests)
         self.edited = False  # its sha256 in the file is not that of its content
 
     @property
@@ -148,6 +158,7 @@ class Recording:
     def __init__(self, name: str, shared: Request, echo: Json) -> None:
         self.name = name
         self.shared = shared  # what each exchange sends, unless it says otherwise
+        self.shared_digests = {id(value): setting_digest(value) for value in shared.settings.values()}
         self.echo = echo  # the settings that each reply repeats, as OpenAI's Responses do
         self.echo_digest = hashlib.sha256(canonical(echo).encode()).digest()
         self.allow: list[str] = []  # signals

@@ -31,6 +31,7 @@ class _OpenFile:
 
     def __init__(self, recording: Recording, status: os.stat_result) -> None:
         self.recording, self.status = recording, status
+        recording.is_packed = True  # what is added may be
         self.writer = Writer(recording)
         self.names = {exchange.name for exchange in recording.exchanges}
         self._numbers: dict[str, int] = {}
