@@ -415,6 +415,19 @@ def test_a_call_waits_when_the_process_has_no_descriptor_free(post, server, monk
     assert (post(server.url).status, refusals) == (200, [])
 
 
+def test_a_call_goes_on_when_no_further_thread_can_be_started(post, server, serve, monkeypatch):
+    post(serve().url)  # starts the one watchdog
+    start = threading.Thread.start
+
+    def refuse_ours(thread):
+        if thread.name.startswith("modelseam"):
+            raise RuntimeError("can't start new thread")
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", refuse_ours)
+    assert post(server.url).status == 200
+
+
 def test_idle_connections_close_with_no_further_call(post, server, connections, monkeypatch):
     for module in (pool, async_pool):
         monkeypatch.setattr(module, "IDLE_SECONDS", 0.1)

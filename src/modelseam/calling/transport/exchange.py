@@ -3,7 +3,6 @@
 import errno
 import os
 import socket
-import ssl
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -166,6 +165,8 @@ def _innermost(error: BaseException) -> BaseException:
 
 def _reason(error: BaseException) -> str:
     """Describes the innermost cause. The outer ones name the host, which may come from the environment."""
+    import ssl  # a passing `check` skips this
+
     error = _innermost(error)
     if isinstance(error, ssl.SSLCertVerificationError):
         problem = (getattr(error, "verify_message", "") or "it is for another host").partition(", certificate is")[0]

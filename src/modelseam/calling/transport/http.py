@@ -128,7 +128,10 @@ def _connect(route: Route, timeout: float, watch: Watch) -> HTTPConnection:
             connection.close()
         done.set()
 
-    threading.Thread(target=connect, name="modelseam-connect", daemon=True).start()
+    try:
+        threading.Thread(target=connect, name="modelseam-connect", daemon=True).start()
+    except RuntimeError:  # no thread can be had, as under a cap on memory
+        connect()
     watch.wait_for(done)
     if errors or watch.fired:
         raise OSError from (errors[0] if errors else None)

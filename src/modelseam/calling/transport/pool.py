@@ -75,7 +75,10 @@ class Pool:
     def _sweep_later(self) -> None:
         self._sweeper = threading.Timer(IDLE_SECONDS / 2, self._sweep)
         self._sweeper.name, self._sweeper.daemon = "modelseam-idle-connections", True
-        self._sweeper.start()
+        try:
+            self._sweeper.start()
+        except RuntimeError:  # no thread can be had, as under a cap on memory; the next call tries again
+            self._sweeper = None
 
     def _sweep(self) -> None:
         with self._lock:
