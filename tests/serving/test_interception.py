@@ -217,3 +217,9 @@ def test_a_program_that_chooses_its_provider_by_the_keys_that_are_set_chooses_as
         assert {name for name in environment if name.endswith("_KEY")} == {"ANTHROPIC_API_KEY", "MISTRAL_API_KEY"}
         assert environment.keys().isdisjoint({"AZURE_OPENAI_ENDPOINT", "AWS_BEARER_TOKEN_BEDROCK"})
         assert environment["OPENAI_AGENTS_DISABLE_TRACING"] == "1"
+
+
+def test_a_dummy_key_starts_as_the_providers_keys_do(contract_of):
+    contract = contract_of(main={"url": "https://api.openai.com/v1", "key_env": "OPENAI_KEY"})
+    variables = mock_environment(contract, MOCK, {"GROQ_API_KEY": "real"})
+    assert (variables["OPENAI_KEY"][:3], variables["GROQ_API_KEY"][:4]) == ("sk-", "gsk_")

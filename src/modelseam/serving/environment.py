@@ -9,7 +9,8 @@ from modelseam.contract.endpoints import VARIABLE
 from modelseam.contract.model import Contract
 from modelseam.serving.addresses import Addresses
 from modelseam.serving.forwarding import no_proxy_entries
-from modelseam.serving.providers import PROVIDERS, Provider
+from modelseam.serving.origins import Origin
+from modelseam.serving.providers import PROVIDERS, Provider, provider_at
 from modelseam.serving.proxy import intercepting
 from modelseam.serving.server import Server
 
@@ -69,8 +70,13 @@ def mock_environment(contract: Contract, url: str, environ: Mapping[str, str]) -
     """Returns the variables to set on top of `environ`, for a program that reads its base URL from one."""
     addresses = Addresses(contract, environ)
     variables = dict.fromkeys(_contract_variables(contract, environ), DUMMY_KEY)
+    for endpoint in contract.endpoints.values():
+        if endpoint.key_env and (owner := provider_at(Origin.of(endpoint.url))):
+            variables[endpoint.key_env] = owner.key_prefix + DUMMY_KEY
     for provider in PROVIDERS:
-        variables |= dict.fromkeys(_key_variables(provider, contract, addresses, environ), DUMMY_KEY)
+        keys = _key_variables(provider, contract, addresses, environ)
+        keys += [name for name in provider.key_variables if name in variables]
+        variables |= dict.fromkeys(keys, provider.key_prefix + DUMMY_KEY)
         variables |= _base_urls(provider, contract, addresses, environ, url)
     for endpoint in reversed(list(contract.endpoints.values())):  # of two that share a variable, the first has it
         if leading := VARIABLE.match(endpoint.url):

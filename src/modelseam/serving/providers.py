@@ -16,6 +16,7 @@ class Provider(NamedTuple):
     # The APIs of other servers that people point these variables at, the likeliest first.
     also_for: tuple[str, ...] = ()
     host_suffixes: tuple[str, ...] = ()  # for a provider with no single `url`
+    key_prefix: str = ""  # how its keys start, which some programs check
 
 
 PROVIDERS = (
@@ -26,6 +27,7 @@ PROVIDERS = (
         ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY"),
         {"OPENAI_BASE_URL": "/v1", "OPENAI_API_BASE": "/v1"},
         also_for=("openai-chat", "openai-responses", "ollama"),
+        key_prefix="sk-",
     ),
     Provider(
         "anthropic",
@@ -34,6 +36,7 @@ PROVIDERS = (
         ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
         {"ANTHROPIC_BASE_URL": "", "ANTHROPIC_API_URL": "", "ANTHROPIC_API_BASE": ""},
         also_for=("anthropic",),
+        key_prefix="sk-ant-",
     ),
     Provider(
         "gemini",
@@ -49,6 +52,7 @@ PROVIDERS = (
         "https://openrouter.ai/api/v1",
         ("OPENROUTER_API_KEY",),
         {"OPENROUTER_BASE_URL": "/v1", "OPENROUTER_API_BASE": "/v1"},
+        key_prefix="sk-or-",
     ),
     Provider(
         "groq",
@@ -56,6 +60,7 @@ PROVIDERS = (
         "https://api.groq.com/openai/v1",
         ("GROQ_API_KEY",),
         {"GROQ_BASE_URL": "", "GROQ_API_BASE": "/v1"},
+        key_prefix="gsk_",
     ),
     Provider(
         "azure",
@@ -102,7 +107,7 @@ PROVIDERS = (
         ("CO_API_KEY", "COHERE_API_KEY"),
         {"CO_API_URL": "", "CO_BASE_URL": "", "COHERE_API_BASE": ""},
     ),
-    Provider("deepseek", "openai-chat", "https://api.deepseek.com", ("DEEPSEEK_API_KEY",)),
+    Provider("deepseek", "openai-chat", "https://api.deepseek.com", ("DEEPSEEK_API_KEY",), key_prefix="sk-"),
     Provider("xai", "openai-chat", "https://api.x.ai/v1", ("XAI_API_KEY",)),
     Provider("together", "openai-chat", "https://api.together.xyz/v1", ("TOGETHER_API_KEY",)),
     Provider("fireworks", "openai-chat", "https://api.fireworks.ai/inference/v1", ("FIREWORKS_API_KEY",)),
