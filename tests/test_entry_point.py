@@ -40,6 +40,12 @@ def test_ctrl_c_ends_with_130_and_no_traceback(repo, file, name):
     assert "Traceback" not in ran.stderr
 
 
+def test_nothing_slow_is_imported_before_ctrl_c_is_handled():
+    program = "import sys; before = set(sys.modules); import modelseam.__main__; print(*set(sys.modules) - before)"
+    imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert {"typing", "click", "modelseam.signals"}.isdisjoint(imported)
+
+
 @pytest.mark.parametrize(("command", "status"), [("check", 1), ("--help", 0), ("render answer", 0)])
 def test_a_reader_that_has_gone_does_not_change_the_status(repo, command, status):
     repo.contract()

@@ -1,10 +1,11 @@
 """Contract tests for the seam between a language model and your code. Start with `load`."""
 
 import importlib
-from typing import TYPE_CHECKING
 
 from modelseam.release import VERSION as __version__  # noqa: N811
 
+# Not from `typing`: until `__main__` has started, Ctrl-C gives a traceback, so nothing slow is imported here.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from modelseam.calling.ledger import Ledger
     from modelseam.errors import ConfigError

@@ -7,7 +7,10 @@ import io
 import os
 import signal
 import sys
-from typing import Any, TextIO
+
+TYPE_CHECKING = False  # `typing` is slow to import, and Ctrl-C is not yet handled
+if TYPE_CHECKING:
+    from typing import Any, TextIO
 
 _INTERRUPTED = 130
 _READER_IS_GONE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE, errno.ECONNRESET)
@@ -36,7 +39,7 @@ def main(argv: list[str] | None = None) -> None:
         raise
 
 
-def _replace_ctrl_c_handler(old: Any, new: Any) -> None:
+def _replace_ctrl_c_handler(old: "Any", new: "Any") -> None:
     """Leaves any other handler in place: a background job ignores Ctrl-C on purpose."""
     if signal.getsignal(signal.SIGINT) is old:
         signal.signal(signal.SIGINT, new)
@@ -65,7 +68,7 @@ def _open_closed_descriptors() -> None:
 class _Output(io.FileIO):
     """Drops what is written once the reader has gone, as `head` does, so that the exit status is still the verdict."""
 
-    def write(self, data: Any) -> int:
+    def write(self, data: "Any") -> int:
         try:
             return super().write(data)
         except OSError as error:
@@ -74,7 +77,7 @@ class _Output(io.FileIO):
             return len(data)
 
 
-def _forgiving(stream: TextIO | None, descriptor: int) -> TextIO:
+def _forgiving(stream: "TextIO | None", descriptor: int) -> "TextIO":
     is_replaced = stream is not sys.__stdout__ and stream is not sys.__stderr__
     if stream and (is_replaced or stream.isatty()):
         return stream
