@@ -26,8 +26,8 @@ from modelseam.evidence.recordings.saving import Saver
 from modelseam.evidence.recordings.sources import Sources
 from modelseam.evidence.recordings.upkeep import tidy
 from modelseam.files.folder import Folder
-from modelseam.files.yaml_layout import lay_out
 from modelseam.files.yaml_reader import read_yaml
+from modelseam.files.yaml_writer import write_yaml
 from modelseam.redaction import Redactor
 
 SYSTEM = "You sort tickets for Acme.\nBe brief.\nNever guess."
@@ -97,7 +97,7 @@ VALUES = st.recursive(
 @settings(max_examples=400)
 @given(VALUES)
 def test_any_json_comes_back_from_yaml_as_it_was(value):
-    text = lay_out([{"twice": pack([value, value], {})}], anchor_prefix="a")
+    text = write_yaml([{"twice": pack([value, value], {})}], compact=True, anchor_prefix="a")
     assert json.dumps(unpack(read_yaml(text, "a.yml", [])[0]["twice"], None)) == json.dumps([value, value])
     assert not any(line != line.rstrip(" \t") for line in text.split("\n"))
     yaml.safe_load(text)

@@ -47,10 +47,10 @@ class Misses:
             return Miss(self._by_cause[cause], exchange)
 
     def _finding(self, exchange: Exchange, differences: list[Difference]) -> Finding:
-        message = f"what was sent (+) differs from the nearest recorded request (-), {exchange.name}"
+        message = f'what was sent (+) differs from the nearest recorded request (-), "{exchange.name}"'
         message += f" in {exchange.recording.path}"
         if not differences:
-            message = f"the recorded reply to {exchange.name} in {exchange.recording.path} cannot be used"
+            message = f'a request is the same as "{exchange.name}" in {exchange.recording.path}, but did not match'
         if mask := suggested_mask(differences):
             quoted = mask.replace("'", "''")
             message += f". If that changes on every run, add to the contract: recordings: {{mask: ['{quoted}']}}"

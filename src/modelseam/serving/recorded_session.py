@@ -1,5 +1,6 @@
 """The recordings that a session's mocks serve, and what their callers are found to have done with them."""
 
+import re
 import shlex
 from collections.abc import Sequence
 
@@ -36,7 +37,7 @@ class RecordedSession:
         return [*(self._advised(finding, mock) for finding in mock.findings), *self.faults(replayed)]
 
     def record_command(self, *options: str) -> str:
-        return f"{self._project.files.command('record', *options)} -- {shlex.join(self._program or ['COMMAND'])}"
+        return f"{self._project.files.command('record', *options)} -- {_as_typed(self._program or ['COMMAND'])}"
 
     def _advised(self, finding: Finding, mock: Mock) -> Finding:
         """Adds the command that mends it. After an edit, the old request is no longer sent, and should go."""
@@ -80,6 +81,15 @@ class RecordedSession:
             for recording, exchanges in by_recording(unplayed).items()
             if recording not in self._missed
         ]
+
+
+def _as_typed(program: Sequence[str]) -> str:
+    """The command as a person would type it. The action wraps its `command` in the runner's own Bash."""
+    if list(program[1:-1]) != ["-e", "-o", "pipefail", "-c"]:
+        return shlex.join(program)
+    script = program[-1].strip()
+    is_one_plain_command = re.fullmatch(r"[\w./-]+( [\w./:=,@+ '\"-]*)?", script)
+    return script if is_one_plain_command else shlex.join(["bash", *program[1:]])
 
 
 def _not_sent(recording: Recording, unplayed: Sequence[Exchange]) -> str:

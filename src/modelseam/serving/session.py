@@ -19,7 +19,6 @@ from modelseam.findings import Finding
 from modelseam.redaction import Redactor
 from modelseam.serving.addresses import Addresses
 from modelseam.serving.differences import request_differences
-from modelseam.serving.environment import mock_environment
 from modelseam.serving.mock import Mock
 from modelseam.signals import Signal
 
@@ -84,10 +83,6 @@ class MockSession:
             mock.close()
             raise
         return mock
-
-    def environment(self, url: str) -> dict[str, str]:
-        # A test's calls do not belong in the history, unless the caller names a store for them.
-        return {"MODELSEAM_STORE": "off", **os.environ, **mock_environment(self.project.contract, url, os.environ)}
 
     def golden_faults(self, prompts: Sequence[str | None]) -> list[Finding]:
         goldens = {name: self.goldens[name] for name in prompts if name and name in self.goldens}

@@ -27,7 +27,7 @@ from modelseam.evidence.recordings.replies import REPLY_KEYS
 from modelseam.files.document import Document
 from modelseam.files.folder import Folder
 from modelseam.files.validation import validate
-from modelseam.files.yaml_layout import lay_out
+from modelseam.files.yaml_writer import write_yaml
 from modelseam.jsondata import KeyPath
 
 FIRST_LINE = "# Written by `modelseam record`. Commit it. To change it, record again: each exchange has a sha256.\n"
@@ -167,7 +167,7 @@ class Writer:
         }
         head = {key: value for key, value in fields.items() if value} | {"path": shared.path}
         head |= {key: value for key, value in (("request", shared.body), ("echo", recording.echo)) if value}
-        return f"{FIRST_LINE}{lay_out(head)}exchanges:\n"
+        return f"{FIRST_LINE}{write_yaml(head, compact=True)}exchanges:\n"
 
     def exchange(self, exchange: Exchange) -> str:
         request, shared = exchange.request, self._recording.shared
@@ -194,7 +194,7 @@ class Writer:
         self.remember(exchange.name, request.thread)
         # An edited exchange stays marked as one when its file is written again.
         sha256 = "0" * 64 if exchange.edited else exchange.sha256()
-        return lay_out([fields | exchange.reply | {"sha256": sha256}], anchor_prefix=exchange.name)
+        return write_yaml([fields | exchange.reply | {"sha256": sha256}], compact=True, anchor_prefix=exchange.name)
 
     def remember(self, name: str | None, thread: Thread) -> None:
         length = thread.length

@@ -61,14 +61,27 @@ def pack(value: Any, media: Media, depth: int = 0) -> Any:
             return _as_json(value) if _SURROGATE.search(value) else value
         return (_as_media(value, media) or value) if len(value) >= _SHORTEST_MEDIA else value
     if kind is dict:
-        if depth > _DEEPEST or any(len(key) > _LONGEST_KEY or not key.isprintable() for key in value):
+        keys = "".join(value)
+        if depth > _DEEPEST or not keys.isprintable() or _has_a_long_key(value, keys):
             return _as_json(value)
-        return {_escaped(key): pack(item, media, depth + 1) for key, item in value.items()}
+        if "$" in keys:
+            value = {_escaped(key): item for key, item in value.items()}
+        # Most values are short words, and replay is faster for not making a call for each.
+        return {
+            key: item
+            if type(item) is str and len(item) < _SHORTEST_MEDIA and item.isascii()
+            else pack(item, media, depth + 1)
+            for key, item in value.items()
+        }
     if kind is list:
         return _as_json(value) if depth > _DEEPEST else [pack(item, media, depth + 1) for item in value]
     if (kind is float and not math.isfinite(value)) or (kind is int and abs(value) > _LARGEST_NUMBER):
         return _as_json(value)
     return value
+
+
+def _has_a_long_key(value: dict[str, Any], joined: str) -> bool:
+    return len(joined) > _LONGEST_KEY and max(map(len, value)) > _LONGEST_KEY
 
 
 def _escaped(key: str) -> str:
