@@ -143,3 +143,4 @@ def test_a_recorded_program_with_its_url_in_the_code_is_checked_on_commits_and_b
     tagged = lab.run("tag")
     assert tagged.jobs == {"commit": "failure"}, tagged.log
     assert ("app.py", "3") in [(each["file"], each["line"]) for each in tagged.annotations("error")]
+    assert "-- python3 app.py\n" in tagged.summary

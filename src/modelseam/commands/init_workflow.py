@@ -47,7 +47,8 @@ jobs:
 """
 
 _COMMIT_JOB = """\
-  # {purpose} It needs no key, so it also runs for forks.
+  # {purpose}
+  # It needs no key, so it also runs for forks.
   commit:
 {condition}\
     runs-on: ubuntu-latest
