@@ -79,7 +79,7 @@ def tokens(before, after):
 
 
 def retiring(model, date, days_left):
-    return healthy(drift(Signal.MODEL_RETIRING, f'"{model}" retires on {date}, in {days_left} days', [None]))
+    return healthy(drift(Signal.MODEL_RETIRING, f'the last day of "{model}" is {date}, in {days_left} days', [None]))
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def retiring(model, date, days_left):
             retiring("m-2024-07-18", "2027-03-01", 57),
             retiring("m-2024-07-18", "2027-03-01", 17),
             retiring("m-2024-07-18", "2027-02-20", 7),
-            "billing: the model on openrouter.ai retires on 2027-03-01",
+            "billing: the model on openrouter.ai will retire on 2027-03-01",
         ),
     ],
 )

@@ -150,3 +150,7 @@ def test_a_published_report_quotes_no_request_and_no_reply(name):
     report = Report("check", [sample("a", finding, value=PRIVATE)], [finding])
     assert PRIVATE in json.dumps(as_json(report))
     assert PRIVATE not in json.dumps(as_json(report, with_content=False))
+
+
+def test_a_published_drill_does_not_quote_the_programs_output():
+    assert PRIVATE not in render_json(Report("drill", notes=[f"it said: {PRIVATE}"]), with_content=False)

@@ -22,7 +22,7 @@ _TITLES = {
     Signal.DRIFT_TOKENS: "token counts changed on {where}",
     Signal.DRIFT_LATENCY: "replies got slower on {where}",
     Signal.DRIFT_PASS_RATE: "the pass rate fell on {where}",
-    Signal.MODEL_RETIRING: "the model on {where} retires",
+    Signal.MODEL_RETIRING: "the model on {where} will retire",
 }
 # These are raised night after night, with other figures each time. They count as new only after a week's rest.
 _LASTING = (Signal.DRIFT_LATENCY, Signal.DRIFT_PASS_RATE)

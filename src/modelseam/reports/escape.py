@@ -17,7 +17,7 @@ _QUOTATION = (
     r"|(?P<status>HTTP \d{3}(?:, retry after \w[\w.]*)?: )(?P<said>.+)"
 )
 # A word or a figure of which GitHub makes no link, mention, emoji or markup.
-_PLAIN_WORD = r"[A-Za-z]+(?:['-][a-z]+)?|p\d\d|\$?\d[\d,./]*(?:%|ms|[smhd])?|[-+]|"
+_PLAIN_WORD = r"[A-Za-z]+(?:['-][a-z]+)?|p\d\d|\d{4}-\d\d-\d\d|\$?\d[\d,./]*(?:%|ms|[smhd])?|[-+]|"
 
 
 def _spelt_out(found: re.Match[str]) -> str:

@@ -27,6 +27,7 @@ def without_content(report: Report) -> Report:
             sample._replace(value=None, findings=tuple(_finding(finding, sample) for finding in sample.findings))
             for sample in report.results
         ],
+        notes=() if report.command == "drill" else report.notes,  # a drill's may quote what the program printed
         comparison=_comparison(report.comparison) if report.comparison else None,
     )
 
