@@ -361,8 +361,16 @@ def test_a_damaged_or_hostile_file_is_an_error_with_its_line(shelf, old, new, wo
     assert raised.value.mistakes[0][1:] == (f"recordings/{shelf.file.name}", text.count("\n", 0, text.index(old)) + 1)
 
 
-def test_another_tools_cassette_in_the_folder_is_left_alone(shelf):
-    shelf.folder.write("recordings/hi.yml", "interactions: []\nversion: 1\n")
+@pytest.mark.parametrize("text", ["", "hello", "version: 1\n", "a: [unclosed\n", "[]"])
+def test_a_file_that_is_wrecked_whole_is_an_error(shelf, text):
+    shelf.folder.write("recordings/hi.yml", text)
+    with pytest.raises(ConfigError, match=r"recordings/hi.yml:\d"):
+        shelf.exchanges()
+
+
+@pytest.mark.parametrize("text", ["interactions:\n- body: !!binary aGk=\nversion: 1\n", "- speaker: Ann\n"])
+def test_another_tools_file_in_the_folder_is_left_alone(shelf, text):
+    shelf.folder.write("recordings/hi.yml", text)
     shelf.reopen()
     assert shelf.save(asking("Hi", system="Hi")).id == "hi-2/hi"
     tidy(shelf.folder, Masks(), {"hi-2/hi"}, set(), prune=True)

@@ -269,6 +269,15 @@ def test_a_probe_sends_the_same_few_and_no_ping(app, repo, server):
         assert [each.body["messages"][-1]["content"] for each in server.requests] == expected
 
 
+def test_the_error_contract_is_tried_with_a_request_that_has_no_input(app, repo, server):
+    endpoints = {"main": repo.endpoint(model=None, error_format=None)}
+    server.will(Say({"data": []}), chat())
+    app("record", {"path": "/embeddings", "input": "a"}, "A")
+    server.will(Say({"data": []}), chat(), error(400))
+    assert app("probe", endpoints=endpoints).signals == []
+    assert (server.requests[-1].path, "messages" in server.requests[-1].body) == ("/chat/completions", False)
+
+
 def test_other_calls_are_replayed_and_judged_as_far_as_errors(app, server):
     embedding = {"path": "/embeddings", "input": "a"}
     server.will(Say({"data": [{"embedding": [0.5] * 2000}]}))
@@ -286,6 +295,7 @@ def test_other_calls_are_replayed_and_judged_as_far_as_errors(app, server):
         {"path": "/fine_tuning/jobs"},
         {"path": "/tenants/other/chat/completions", **asking()},
         {"path": "/chat/completions?redirect=elsewhere", **asking()},
+        asking(model="../../admin"),
         asking([{"type": "file", "file": {"file_id": "file-1"}}]),
     ],
 )

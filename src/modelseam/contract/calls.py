@@ -163,12 +163,9 @@ def request_body(call: Call, *, malformed: bool = False) -> bytes:
     if call.recorded and not malformed:
         return call.recorded.body
     wire = call.endpoint.wire
-    if call.recorded:
-        kept = {key: value for key, value in json.loads(call.recorded.body).items() if key == "model"}
-        return json.dumps(kept).encode()
-    return compact(wire.malformed(call.request) if malformed else wire.body(call.request)).encode(
-        errors=_AS_JSON_ESCAPE
-    )
+    # A program's own request may hold parts that we could not write, and a malformed one needs none of them.
+    request = ModelRequest(call.request.model, (), stream=call.request.stream) if call.recorded else call.request
+    return compact(wire.malformed(request) if malformed else wire.body(request)).encode(errors=_AS_JSON_ESCAPE)
 
 
 def sha256(text: str) -> str:

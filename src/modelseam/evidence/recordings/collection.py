@@ -145,6 +145,7 @@ class Recordings:
         api, endpoint = recorded_api(request.api), self._contract.endpoints[request.endpoint]
         return (
             not exchange.edited
+            and ".." not in (request.model or "")  # a probe also asks for the model's record, by its name
             and RAW_BODY not in request.settings
             and request.api == api_of(endpoint, request.method, request.path)
             and api.is_safe_to_repeat(request.method, request.path)

@@ -34,7 +34,8 @@ FIRST_LINE = "# Written by `modelseam record`. Commit it. To change it, record a
 EXCHANGE_NAME = re.compile(r"^- name: '?([\w-]+)", re.M)
 
 _ADVICE = " (or delete this recording, and record it again)"
-_OURS = re.compile(r"^(# Written by `modelseam|['\"]?(exchanges|endpoint)['\"]? *:)", re.M)
+_OURS = re.compile(r"^(# Written by `modelseam|['\"]?(exchanges|endpoint)['\"]? *:| +sha256: )", re.M)
+_TOP_KEY = re.compile(r"^(?:- )?([\w-]+):(?: [^\[{\n]*| \[.*\]| \{.*\})?$", re.M)
 _VARYING_KEYS = ("input", "prompt", "content", "contents", "requests", "query", "documents", "texts", RAW_BODY)
 
 
@@ -60,7 +61,7 @@ def read_recording(folder: Folder, name: str) -> Recording | None:
         text = folder.read(path_of(name))
     except FileNotFoundError:  # another process has just pruned it
         return None
-    if text.strip() and not _OURS.search(text) and re.search(r"^(http_)?interactions:|^responses:", text, re.M):
+    if not _OURS.search(text) and set(_TOP_KEY.findall(text)) - {"version"}:
         return None
     document = Document(path_of(name), text)
     validate(document, "recording")
