@@ -3,6 +3,7 @@
 The argument is a script that takes a folder and Python's arguments, and installs Wine and that Python on first use.
 """
 
+import os
 import subprocess
 import sys
 import tomllib
@@ -11,7 +12,7 @@ from pathlib import Path
 from bootstrap import ROOT
 from install_real_parts import TOOLS, ensure, run
 
-SECONDS_ALLOWED = 300
+SECONDS_ALLOWED = 480
 # pip reads environment markers as this machine would, so what only Windows needs is named here.
 TEST_PACKAGES = ["pytest", "hypothesis", "colorama"]
 
@@ -21,6 +22,7 @@ def main(launcher: str) -> int:
     packages = [*project["dependencies"], *TEST_PACKAGES]
     ensure("windows-packages", packages, lambda folder: install_windows_wheels(packages, folder))
 
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process would compile every module again
     windows_python = [str(Path(launcher).resolve()), str(TOOLS / "windows")]
     run(*windows_python, "-c", "pass")
     paths = f"Z:{ROOT / 'src'}\nZ:{TOOLS / 'windows-packages'}\n"
