@@ -81,3 +81,9 @@ def test_a_program_with_the_mocks_port_in_its_code(drill):
 def test_a_call_that_a_cache_hides_after_the_first_run_is_no_pass(drill):
     ran = drill("guarded(question('a'))\nif not os.path.exists('c'): open('c', 'w'); ask('Greet the customer warmly.')")
     assert (ran.status, "cache" in ran.errors[0][2]) == (2, True)
+
+
+def test_a_fault_that_cannot_apply_costs_no_run(drill, repo):
+    ran = drill("open('runs', 'a').write('.'); guarded(question('a'))", faults="truncated,unknown-tool,too-long")
+    assert [row["outcome"].partition(":")[0] for row in ran.report["drills"]][1:] == ["does not apply"] * 2
+    assert repo.read("runs") == ".."

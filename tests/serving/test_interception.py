@@ -17,12 +17,13 @@ import pytest
 import requests
 import trustme
 from cryptography import x509
-from support import wait_until
+from support import ROOT, wait_until
 
 from modelseam.contract.project import find_files, read_project
 from modelseam.serving.addresses import Addresses
 from modelseam.serving.authority import authority_for
 from modelseam.serving.environment import mock_environment, program_environment
+from modelseam.serving.providers import PROVIDERS
 from modelseam.serving.server import Incoming, Outgoing, Server, refusing_url
 
 MOCK = "http://127.0.0.1:1"
@@ -223,3 +224,8 @@ def test_a_dummy_key_starts_as_the_providers_keys_do(contract_of):
     contract = contract_of(main={"url": "https://api.openai.com/v1", "key_env": "OPENAI_KEY"})
     variables = mock_environment(contract, MOCK, {"GROQ_API_KEY": "real"})
     assert (variables["OPENAI_KEY"][:3], variables["GROQ_API_KEY"][:4]) == ("sk-", "gsk_")
+
+
+def test_the_manual_lists_every_variable():
+    page = (ROOT / "docs/testing.md").read_text("utf-8")
+    assert [name for provider in PROVIDERS for name in provider.url_variables if f"`{name}`" not in page] == []

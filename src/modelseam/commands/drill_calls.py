@@ -26,7 +26,7 @@ class DrilledCall(NamedTuple):
 
 def distinct_calls(served: Sequence[Served]) -> list[DrilledCall]:
     """Returns the calls of a healthy run, in order."""
-    matched = [(each.prompt, _endpoint(each), _fingerprint(each)) for each in served if each.prompt]
+    matched = [(each.prompt, _endpoint(each), fingerprint_of(each)) for each in served if each.prompt]
     healthy = frozenset(fingerprint for _, _, fingerprint in matched)
     totals = Counter(prompt for prompt, _, _ in matched)
     repeats, positions = Counter[int](), Counter[str]()
@@ -60,7 +60,7 @@ def only(call: DrilledCall) -> Callable[[Served], bool]:
         nonlocal was_reached
         if served.prompt != call.prompt:
             return False
-        fingerprint = _fingerprint(served)
+        fingerprint = fingerprint_of(served)
         with lock:
             if fingerprint == call.fingerprint:
                 chosen = was_reached or earlier.count(fingerprint) >= call.repeat
@@ -75,7 +75,7 @@ def only(call: DrilledCall) -> Callable[[Served], bool]:
     return is_chosen
 
 
-def _fingerprint(served: Served) -> int:
+def fingerprint_of(served: Served) -> int:
     return hash((served.prompt, served.exchange.request.digest() if served.exchange else repr(served.request)))
 
 

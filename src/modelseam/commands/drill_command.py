@@ -36,7 +36,7 @@ def drill_command(
     # The selection narrows which calls are spoiled. All are still answered, or the program could not run.
     session = MockSession(project, Selection(), program=command)
     runner = Runner(session, command, port)
-    healthy, mock = runner.healthy(patience * _HEALTHY_PATIENCE)
+    healthy, mock, requests = runner.healthy(patience * _HEALTHY_PATIENCE)
     findings = session.findings(mock, must_be_used=True)
     if healthy.status != 0 or not mock.calls or any(finding.fails for finding in findings):
         return _not_drilled(healthy, findings, made_calls=bool(mock.calls))
@@ -44,18 +44,21 @@ def drill_command(
     chosen = _chosen(distinct_calls(mock.calls), selection)
     trials = [Trial(fault, call) for call in chosen for fault in faults]
     drill = _Drill(runner, healthy, len(mock.calls), patience)
+    needless = runner.not_applying(trials, requests)
     interrupted = False
     try:
-        drill.run(trials, at_once=1 if port else _RUNS_FOR_EACH_CORE * (os.cpu_count() or 1))
+        at_once = 1 if port else _RUNS_FOR_EACH_CORE * (os.cpu_count() or 1)
+        drill.run([trial for trial in trials if trial not in needless], at_once)
     except KeyboardInterrupt:
         interrupted = True
+    results = needless | drill.verdicts
     by_fault: dict[MockFault, dict[DrilledCall, Verdict]] = {}
     for trial in trials:
-        if trial in drill.verdicts:
-            by_fault.setdefault(trial.fault, {})[trial.call] = drill.verdicts[trial]
+        if trial in results:
+            by_fault.setdefault(trial.fault, {})[trial.call] = results[trial]
     rows = [Drill(None, None, fault.name, fault.signal, _outcome(verdicts)) for fault, verdicts in by_fault.items()]
     if not interrupted:
-        _refuse_if_nothing_was_proved(drill.verdicts, rows)
+        _refuse_if_nothing_was_proved(results, rows)
     found = [finding for fault, verdicts in by_fault.items() for finding in _findings(fault, verdicts)]
     return Report(
         "drill",
@@ -86,19 +89,20 @@ class _Drill:
         if at_once > 1:
             self.notes.append("copies of the command get in each other's way, so the runs were made one at a time")
             self.verdicts.clear()
-        self._run_all(trials, 1)
+        if trials:
+            self._run_all(trials, 1)
 
     def _succeeds_side_by_side(self, at_once: int) -> bool:
         seconds = self._patience + 3 * at_once * self._healthy_seconds
         with self._pool(at_once) as pool:
             runs = list(pool.map(self._runner.healthy, [seconds] * at_once))
-        if any(run.status != 0 or mock.findings or len(mock.calls) != self._healthy_calls for run, mock in runs):
+        if any(run.status != 0 or mock.findings or len(mock.calls) != self._healthy_calls for run, mock, _ in runs):
             return False
-        self._healthy_seconds = max(run.seconds for run, _ in runs)  # a busy machine is not a hang
+        self._healthy_seconds = max(each.run.seconds for each in runs)  # a busy machine is not a hang
         return True
 
     def _run_all(self, trials: Sequence[Trial], at_once: int) -> None:
-        print(f"Running the command {len(trials):,} times, {at_once} at a time.", file=sys.stderr, flush=True)
+        print(f"Runs of the command to make: {len(trials):,}, {at_once} at a time.", file=sys.stderr, flush=True)
         with progress_bar() as progress, self._pool(at_once) as pool:
             started = {pool.submit(self._attempt, trial): trial for trial in trials}
             for finished in as_completed(started):
@@ -159,8 +163,9 @@ def _refuse_if_nothing_was_proved(verdicts: dict[Trial, Verdict], rows: Sequence
         raise ConfigError(*(f"nothing was drilled; {row.fault} {row.outcome}" for row in rows))
     # `unreachable` counts as shown with no request at all, so it cannot tell whether the call was made.
     told = [(trial, verdict) for trial, verdict in verdicts.items() if trial.fault.signal is not Signal.UNREACHABLE]
-    reached = {trial.call for trial, verdict in told if verdict != NOT_REACHED}
-    if missed := list(dict.fromkeys(trial.call.label for trial, _ in told if trial.call not in reached)):
+    reached = {trial.call for trial, verdict in told if verdict.was_shown}
+    missed = [trial.call.label for trial, verdict in told if verdict == NOT_REACHED and trial.call not in reached]
+    if missed := list(dict.fromkeys(missed)):
         raise ConfigError(f"the command called {some_of(missed)} only on its first run; turn off any cache of replies")
 
 

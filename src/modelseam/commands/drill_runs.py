@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import IO, NamedTuple
 
 from modelseam.bounds import MESSAGE_CHARS, MIB
-from modelseam.commands.drill_calls import DrilledCall, only
+from modelseam.commands.drill_calls import DrilledCall, fingerprint_of, only
 from modelseam.durations import show_duration
 from modelseam.redaction import Redactor
 from modelseam.serving.environment import program_environment
@@ -19,7 +19,7 @@ from modelseam.serving.faults import MockFault
 from modelseam.serving.good_reply import MARKER
 from modelseam.serving.mock import Mock
 from modelseam.serving.processes import running
-from modelseam.serving.server import refusing_url
+from modelseam.serving.server import Incoming, Outgoing, refusing_url
 from modelseam.serving.session import MockSession
 from modelseam.signals import Signal
 
@@ -42,6 +42,12 @@ class Run(NamedTuple):
     stdout: str
     stderr: str
     seconds: float
+
+
+class HealthyRun(NamedTuple):
+    run: Run
+    mock: Mock
+    requests: list[Incoming]
 
 
 class Trial(NamedTuple):
@@ -69,9 +75,31 @@ class Runner:
         self._port = port
         self.cancelled = threading.Event()
 
-    def healthy(self, seconds: float) -> tuple[Run, Mock]:
+    def healthy(self, seconds: float) -> HealthyRun:
+        requests = []
         with self._session.open(self._port) as mock:
-            return self._run(mock, None, seconds, None), mock
+            answer = mock.server.respond
+
+            def keep_and_answer(request: Incoming) -> Outgoing:
+                requests.append(request)
+                return answer(request)
+
+            mock.server.respond = keep_and_answer
+            return HealthyRun(self._run(mock, None, seconds, None), mock, requests)
+
+    def not_applying(self, trials: Sequence[Trial], requests: Sequence[Incoming]) -> dict[Trial, Verdict]:
+        """Finds the trials that need no run, by putting the healthy run's requests to a mock ourselves."""
+        reasons: dict[tuple[MockFault, int], str] = {}
+        with self._session.open() as mock:
+            for fault in dict.fromkeys(trial.fault for trial in trials):
+                for request in requests:
+                    mock.fail(fault.name)
+                    mock.not_applied = None
+                    mock.server.respond(request)
+                    if mock.not_applied:
+                        reasons[fault, fingerprint_of(mock.calls[-1])] = mock.not_applied
+        found = {trial: reasons.get((trial.fault, trial.call.fingerprint)) for trial in trials}
+        return {trial: _does_not_apply(reason) for trial, reason in found.items() if reason}
 
     def attempt(self, trial: Trial, healthy_calls: int, seconds: float) -> Verdict:
         fault, call = trial
@@ -86,9 +114,10 @@ class Runner:
             mock.may_fail = only(call)
             mock.longest_stall = _TOKEN_SILENCE if too_long else limit + 1
             run = self._run(mock, url, seconds + (0 if too_long else limit * _STORM_FACTOR), most_calls)
-        if _did_not_apply(mock):
-            return Verdict(f"does not apply: {mock.not_applied}", was_shown=False)
-        if url is None and not any(served.fault for served in mock.calls):
+        was_spoiled = any(served.fault for served in mock.calls)
+        if mock.not_applied and not was_spoiled:
+            return _does_not_apply(mock.not_applied)
+        if url is None and not was_spoiled:
             return NOT_REACHED
         if convictions := tuple(_convictions(run, mock, most_calls)):
             return Verdict(", ".join(signal for signal, _ in convictions), convictions)
@@ -120,8 +149,8 @@ class Runner:
             def must_stop() -> bool:
                 flooding = any(os.fstat(file.fileno()).st_size > _MOST_OUTPUT_BYTES for file in (stdout, stderr))
                 storming = most_calls is not None and len(mock.calls) > most_calls
-                is_pointless = self.cancelled.is_set() or _did_not_apply(mock)
-                return flooding or storming or is_pointless or mock.outwaited or time.monotonic() - started > seconds
+                is_late = mock.outwaited or time.monotonic() - started > seconds
+                return flooding or storming or is_late or self.cancelled.is_set()
 
             with running(self._command, environment, subprocess.DEVNULL, stdout, stderr) as process:
                 while process.poll() is None and not must_stop():
@@ -131,8 +160,8 @@ class Runner:
             return Run(status, _text(stdout), _text(stderr), time.monotonic() - started)
 
 
-def _did_not_apply(mock: Mock) -> bool:
-    return mock.not_applied is not None and not any(served.fault for served in mock.calls)
+def _does_not_apply(reason: str) -> Verdict:
+    return Verdict(f"does not apply: {reason}", was_shown=False)
 
 
 def _text(file: IO[bytes]) -> str:

@@ -89,14 +89,18 @@ def _record(scaffold: Scaffold, command: Sequence[str]) -> tuple[Report, set[str
         status = session.run(command)
     report = session.finish(status)._replace(command="init", folder=relative_path(project.files.folder.path))
     used = {sample.endpoint for sample in report.results if sample.accepted}
-    used |= {recording.shared.endpoint for recording in session.session.recordings.all}
-    if not session.endpoints_used:
+    used |= {recording.shared.endpoint for recording in session.recordings.all}
+    if not session.endpoints_used and (status == 0 or _hosts_passed_on(session)):
         report = report._replace(notes=[*report.notes, _why_no_call_came(session)])
     return report, used
 
 
+def _hosts_passed_on(session: RecordingSession) -> list[str]:
+    return sorted({origin.host for origin in session.server.proxy.passed_on}) if session.server.proxy else []
+
+
 def _why_no_call_came(session: RecordingSession) -> str:
-    hosts = sorted({origin.host for origin in session.server.proxy.passed_on}) if session.server.proxy else []
+    hosts = _hosts_passed_on(session)
     seen = f"the command connected to {some_of(hosts)}" if hosts else "the command called none of these endpoints"
     return f"{seen}; if its model is elsewhere, name that endpoint with --url, --key-env and --api"
 

@@ -90,6 +90,8 @@ def _passing_on(
             for name, url in base_urls.items():  # only the outer run saw which endpoint each variable stood for
                 patch.setenv(name, url.replace(outer_url, mock.url))
             yield mock
+    if mock.findings:  # the outer run may have recorded those requests just now, and later tests need them for faults
+        request.config.stash[_SESSIONS].clear()
     return Report("mock")
 
 
