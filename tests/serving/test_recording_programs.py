@@ -30,7 +30,7 @@ for call in json.loads(os.environ["CALLS"]):
     headers = {"authorization": "Bearer " + os.environ["DEMO_KEY"], "x-title": "app"}
     connection.request("POST", path, json.dumps({"model": "demo-1", **call}), headers)
     reply = connection.getresponse()
-    print("GOT", reply.status, reply.read().decode())
+    sys.stdout.buffer.write(b"GOT %d %b\\n" % (reply.status, reply.read()))
 sys.exit(int(os.environ.get("STATUS", 0)))
 """
 COMMAND = [sys.executable, "-S", "app.py"]
