@@ -13,6 +13,8 @@ from google import genai
 from stand_in_model import KEY, StandInModel
 from support import MODELSEAM, ROOT, mock_session
 
+from modelseam.commands.init_endpoints import starting_endpoints
+from modelseam.commands.scaffold import InitOptions
 from modelseam.serving.providers import PROVIDERS
 
 APP = """\
@@ -184,3 +186,22 @@ def test_the_pytest_fixture_records_and_replays_alone_and_under_a_command(repo, 
     assert pruned.returncode == 0, pruned.stdout + pruned.stderr
     recorded = "".join(file.read_text() for file in (repo.path / "recordings").glob("*.yml"))
     assert [word in recorded for word in ("Weather?", "Snow?", "Wind?")] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("environ", "options", "endpoint"),
+    [
+        ({"GROQ_API_KEY": "k"}, {}, {"api": "openai-chat", "url": "https://api.groq.com/openai/v1"}),
+        ({"GROQ_API_KEY": "k", "GROQ_BASE_URL": "http://a.test/"}, {}, {"url": "http://a.test/openai/v1"}),
+        ({"OLLAMA_HOST": "0.0.0.0"}, {}, {"api": "ollama", "url": "http://0.0.0.0:11434", "key_env": None}),
+        ({"AZURE_OPENAI_API_KEY": "k", "AZURE_OPENAI_ENDPOINT": "https://a.test"}, {}, {"key_header": "api-key"}),
+        ({"AWS_BEARER_TOKEN_BEDROCK": "k", "AWS_REGION": "eu-west-1"}, {}, {"api": "bedrock"}),
+        ({}, {"url": "https://api.anthropic.com"}, {"api": "anthropic", "key_env": "ANTHROPIC_API_KEY"}),
+        ({}, {"url": "http://localhost:11434"}, {"api": "ollama", "key_env": None}),
+        ({}, {"url": "http://localhost:11434/v1"}, {"api": "openai-chat", "key_env": None}),
+        ({"OPENAI_API_KEY": "k"}, {"url": "https://a.test/v1"}, {"key_env": None}),
+    ],
+)
+def test_the_endpoint_that_init_starts_from(environ, options, endpoint):
+    (found,) = starting_endpoints(InitOptions(**options), environ).values()
+    assert {key: found.get(key) for key in endpoint} == endpoint

@@ -17,7 +17,7 @@ import pytest
 import requests
 import trustme
 from cryptography import x509
-from support import ROOT, wait_until
+from support import KEY, ROOT, wait_until
 
 from modelseam.contract.project import find_files, read_project
 from modelseam.serving.addresses import Addresses
@@ -229,3 +229,9 @@ def test_a_dummy_key_starts_as_the_providers_keys_do(contract_of):
 def test_the_manual_lists_every_variable():
     page = (ROOT / "docs/testing.md").read_text("utf-8")
     assert [name for provider in PROVIDERS for name in provider.url_variables if f"`{name}`" not in page] == []
+
+
+def test_a_copy_of_the_key_under_another_name_is_replaced_too(contract_of):
+    contract = contract_of(main={"url": "http://llm.test", "key_env": "MY_KEY"})
+    with serving(contract, MY_KEY=KEY, LLM_TOKEN=KEY) as (_, environment):
+        assert KEY not in environment.values()

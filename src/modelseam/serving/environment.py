@@ -28,6 +28,7 @@ _QUIET = {
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
 }
 _SERVED_CONTRACT = "MODELSEAM_SERVED_CONTRACT"
+_SHORTEST_KEY = 16  # a local server's key may be a plain word, which other variables hold by chance
 _BEDROCK_KEY = "AWS_BEARER_TOKEN_BEDROCK"
 _AWS_DUMMIES = {
     "AWS_ACCESS_KEY_ID": DUMMY_KEY,
@@ -78,6 +79,7 @@ def mock_environment(contract: Contract, url: str, environ: Mapping[str, str]) -
         keys += [name for name in provider.key_variables if name in variables]
         variables |= dict.fromkeys(keys, provider.key_prefix + DUMMY_KEY)
         variables |= _base_urls(provider, contract, addresses, environ, url)
+    variables |= dict.fromkeys(_copies_of_keys(contract, environ) - variables.keys(), DUMMY_KEY)
     for endpoint in reversed(list(contract.endpoints.values())):  # of two that share a variable, the first has it
         if leading := VARIABLE.match(endpoint.url):
             variables[leading[1]] = mock_url_for(url, endpoint)
@@ -97,6 +99,12 @@ def _contract_variables(contract: Contract, environ: Mapping[str, str]) -> Itera
             yield endpoint.key_env
         for text in (endpoint.url, *endpoint.headers.values()):
             yield from (found[1] for found in VARIABLE.finditer(text) if found[2] is None or found[1] in environ)
+
+
+def _copies_of_keys(contract: Contract, environ: Mapping[str, str]) -> set[str]:
+    """The variables that hold an endpoint's key under another name."""
+    keys = {environ.get(endpoint.key_env or "", "") for endpoint in contract.endpoints.values()}
+    return {name for name, value in environ.items() if value in keys and len(value) >= _SHORTEST_KEY}
 
 
 def _key_variables(
