@@ -138,6 +138,8 @@ def _session(request: pytest.FixtureRequest, project: Project) -> MockSession:
     sessions = request.config.stash.setdefault(_SESSIONS, {})
     place = os.path.join(project.files.folder.path, project.contract.file)
     if place not in sessions:
-        # There may be no evidence yet, and a test then fails with the command that records it.
-        sessions[place] = MockSession(project, Selection(), program=["pytest"], is_recording=True)
+        # With no declared prompts there may be no evidence yet. A test then fails with the command that records it.
+        sessions[place] = MockSession(
+            project, Selection(), program=["pytest"], is_recording=not project.contract.prompts
+        )
     return sessions[place]
