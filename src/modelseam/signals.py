@@ -181,7 +181,7 @@ class Signal(StrEnum):
     MOCK_PARAMS = ("mock.params", WARNS, "The program sent a pinned prompt with another model or other parameters.",
         "Make the program and the contract agree, so that the evidence is for what it really sends.")
     MOCK_UNUSED = ("mock.unused", FAILS, "The program sent nothing to the mock.",
-        "Have it take its base URL from the environment, such as `OPENAI_BASE_URL` or `MODELSEAM_MOCK_URL`.")
+        "Check that it calls an endpoint of the contract. If it ignores proxies, have it read `OPENAI_BASE_URL`.")
     MOCK_ANSWERED = ("mock.answered", WARNS, "The answer is a canned one from the mock.",
         "Outside a test, unset `MODELSEAM_MOCK_URL`.")
     DRILL_LEAK = ("drill.leak", FAILS, "A bad reply reached the program's output.",
