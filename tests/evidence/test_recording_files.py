@@ -386,6 +386,13 @@ def test_an_append_that_a_kill_cut_short_is_undone(shelf):
     assert (shelf.file.read_bytes(), os.listdir(shelf.file.parent)) == (whole, [shelf.file.name])
 
 
+def test_a_kind_that_another_process_began_under_another_name_is_joined(shelf):
+    other = Shelf(shelf.path)
+    shelf.save({"model": "demo-1", "messages": [{"role": "user", "content": "One"}]})
+    other.save({"model": "demo-1", "messages": [{"role": "user", "content": "Two"}]})
+    assert [each.id for each in shelf.exchanges()] == ["one/one", "one/two"]
+
+
 @posix_only
 def test_several_processes_save_into_one_recording(shelf):
     program = (

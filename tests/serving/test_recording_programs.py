@@ -369,6 +369,14 @@ def test_a_fault_that_a_test_asks_for_is_shown_while_recording_too(recording, se
     assert len(server.requests) == 1
 
 
+@pytest.mark.parametrize(("fault", "shows"), [("truncated", b'"length"'), ("wrong-type", b"route")])
+def test_a_fault_spoils_a_recorded_tool_call(recording, server, fault, shows):
+    server.will(calling("route", '{"queue": "post"}'))
+    recording.mock.fail(fault)
+    body = post(recording, asking(tools=[TOOL]))[1].read()
+    assert (shows in body, b'\\"post\\"}' in body, recording.mock.calls[-1].fault) == (True, False, fault)
+
+
 @posix_only
 def test_a_kill_loses_only_the_call_in_flight(app, repo, server, monkeypatch):
     app("render")

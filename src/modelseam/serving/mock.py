@@ -203,6 +203,8 @@ class Mock:
             problem = f"a request to {address} is for no endpoint of the contract; add its endpoint, then record"
         else:
             problem = f"a request to {path[:100]} was malformed, or is of no API that the mock speaks"
+            if wire.name == "custom":  # as an embedding is taken to be
+                problem += "; to answer such a call, record it with `modelseam record -- COMMAND`"
         return self._refuse(api, findings[0] if findings else Finding(Signal.MOCK_UNMATCHED, problem))
 
     def _reply(

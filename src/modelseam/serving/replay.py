@@ -12,6 +12,7 @@ from modelseam.evidence.recordings.matching import Player
 from modelseam.evidence.recordings.model import Exchange
 from modelseam.findings import Fault
 from modelseam.judge.body import BodyReader
+from modelseam.messages import ModelResponse, Text, ToolCall
 from modelseam.serving.addresses import Located
 from modelseam.serving.good_reply import GoodReply
 from modelseam.serving.sent import Sent, read_sent
@@ -66,4 +67,8 @@ class Replay:
         if rules and rules.schemas and not call.request.schema:
             prompt = prompt._replace(schema=next(iter(rules.schemas.values())), unwrap=rules.unwrap)
         api = mock_for(call.endpoint.api).configured(call.endpoint.reply)
-        return GoodReply(api, call.request, reader.response, prompt)
+        # The mock writes the spoiled reply in its own words, which have no place for reasoning or a provider's reasons.
+        said = reader.response
+        parts = tuple(part for part in said.parts if isinstance(part, Text | ToolCall))
+        model = said.model if isinstance(said.model, str) else call.endpoint.model_id()
+        return GoodReply(api, call.request, ModelResponse(parts, "stop", said.usage, model), prompt)

@@ -23,7 +23,6 @@ from modelseam.serving.mock import Mock
 from modelseam.signals import Signal
 
 if TYPE_CHECKING:
-    from modelseam.evidence.recordings.collection import Recordings
     from modelseam.serving.recorded_session import RecordedSession
     from modelseam.serving.recorder import Forward
     from modelseam.serving.replay import Replay
@@ -59,11 +58,6 @@ class MockSession:
             for name, file in self.goldens.items()
             for call in self.calls[name]
         ]
-
-    @property
-    def recordings(self) -> "Recordings":
-        assert self.recorded
-        return self.recorded.recordings
 
     def open(
         self,

@@ -69,6 +69,8 @@ def _decoded(endpoint: Endpoint, request: Request, body: Json) -> ModelRequest |
     except MALFORMED:
         # A custom endpoint's reply lies where the contract says, whatever was sent.
         return ModelRequest(None, (), params=request.settings) if endpoint.api == "custom" else None
+    if not all(isinstance(tool.name, str) for tool in decoded.tools):
+        return None
     return decoded._replace(model=decoded.model if isinstance(decoded.model, str) else request.model)
 
 

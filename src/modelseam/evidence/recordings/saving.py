@@ -7,10 +7,11 @@ pytest-xdist do, so a file is looked at again whenever it is not as this process
 import os
 import re
 import threading
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 
 from modelseam.apis.recorded import Json
 from modelseam.bounds import FILE_BYTES, MIB
+from modelseam.contract.recordings import recording_names
 from modelseam.errors import ConfigError, Mistake
 from modelseam.evidence.recordings.format import EXCHANGE_NAME, Writer, read_recording, shared_part, text_of
 from modelseam.evidence.recordings.lock import Lock, locked
@@ -46,12 +47,12 @@ class _OpenFile:
 
 
 class Saver:
-    def __init__(self, folder: Folder, recordings: Iterable[Recording], masks: Masks, prompts: Container[str]) -> None:
+    def __init__(self, folder: Folder, recordings: Sequence[Recording], masks: Masks, prompts: Container[str]) -> None:
         """`prompts` has the names of the declared prompts, which no recording may take."""
         self._folder, self._masks, self._prompts = folder, masks, prompts
         self._media = MediaFolder(folder)
         self._names = {masks.kind(each.shared): each.name for each in recordings}
-        self._known = set(self._names.values())
+        self._known = {each.name for each in recordings}
         self._open: dict[str, _OpenFile] = {}
         self._numbers: dict[str, int] = {}
         self._turn = threading.Lock()
@@ -87,6 +88,14 @@ class Saver:
 
     def _file_by_name(self, kind: str, request: Request) -> _OpenFile | None:
         """The file that another process has begun for this kind. Else None, with a free name chosen."""
+        if not request.system_text():
+            # Such a file may be named after its first question, so another process would have chosen another name.
+            for name in sorted(set(recording_names(self._folder)) - self._known):
+                self._known.add(name)
+                if file := self._current(name):
+                    self._names.setdefault(self._masks.kind(file.recording.shared), name)
+            if file := self._file_of(kind):
+                return file
         stem = recording_name(request, self._masks)
         while True:
             name, number = unused_name(stem, self._prompts, start=self._numbers.get(stem, 1))
