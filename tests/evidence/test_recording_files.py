@@ -307,6 +307,22 @@ def test_an_edit_keeps_the_files_name_and_changes_little_else(shelf, steps):
     assert [line.strip() for line in changed if "sha256" not in line] == ["You rank tickets for Acme."]
 
 
+@pytest.mark.parametrize("api", ["openai-chat", "openai-responses"])
+def test_a_changed_setting_changes_the_head_and_not_every_exchange(shelf, api):
+    def record(temperature):
+        reply = json.dumps({"object": "response", "temperature": temperature}).encode()
+        reply = reply if api == "openai-responses" else "Done."
+        bodies = [{"model": "demo-1", "input": f"Question {n}", "temperature": temperature} for n in range(3)]
+        return {shelf.save(body, reply, api).id for body in bodies}
+
+    record(0.25)
+    old, before = shelf.file.read_text(), shelf.reopen()
+    tidy(shelf.folder, Masks(), before, record(0.75), prune=True)
+    lines = [[line for line in text.split("\n") if "sha256" not in line] for text in (old, shelf.file.read_text())]
+    assert lines[1] == [line.replace("0.25", "0.75") for line in lines[0]]
+    assert not any(each.edited for each in shelf.exchanges())
+
+
 def test_pruning_keeps_a_turn_whose_beginning_goes_and_the_media_that_it_needs(shelf):
     pictures = [{"role": "user", "images": [base64.b64encode(PNG + each).decode()]} for each in (b"a", b"b")]
     shelf.save(asking(pictures[0]))

@@ -157,14 +157,17 @@ class Recording:
 
     def __init__(self, name: str, shared: Request, echo: Json) -> None:
         self.name = name
-        self.shared = shared  # what each exchange sends, unless it says otherwise
-        self.shared_digests = {id(value): setting_digest(value) for value in shared.settings.values()}
-        self.echo = echo  # the settings that each reply repeats, as OpenAI's Responses do
-        self.echo_digest = hashlib.sha256(canonical(echo).encode()).digest()
+        self.share(shared, echo)
         self.allow: list[str] = []  # signals
         self.replaces: str | None = None  # the recording whose name this one takes once that is pruned
         self.exchanges: list[Exchange] = []
         self.is_packed = False  # whether any value is a marker that needs unpacking
+
+    def share(self, shared: Request, echo: Json) -> None:
+        self.shared = shared  # what each exchange sends, unless it says otherwise
+        self.shared_digests = {id(value): setting_digest(value) for value in shared.settings.values()}
+        self.echo = echo  # the settings that each reply repeats, as OpenAI's Responses do
+        self.echo_digest = hashlib.sha256(canonical(echo).encode()).digest()
 
     @property
     def path(self) -> str:

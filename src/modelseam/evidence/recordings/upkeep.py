@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from modelseam.contract.recordings import FOLDER
-from modelseam.evidence.recordings.format import read_recordings, text_of
+from modelseam.evidence.recordings.format import read_recordings, shared_part, text_of
 from modelseam.evidence.recordings.likeness import kind_words, likeness, own_words
 from modelseam.evidence.recordings.lock import locked
 from modelseam.evidence.recordings.masking import Masks
@@ -18,6 +18,7 @@ from modelseam.evidence.recordings.media import MediaFolder
 from modelseam.evidence.recordings.model import Exchange, Recording, canonical
 from modelseam.evidence.recordings.naming import exchange_name, unused_name
 from modelseam.evidence.recordings.packing import media_in
+from modelseam.evidence.recordings.replies import echo_of, with_echo, without_echo
 from modelseam.files.folder import Folder
 
 _ALIKE = 0.5
@@ -64,6 +65,7 @@ def tidy(
             elif recording not in changed and doomed.isdisjoint(older):
                 continue
             recording.exchanges = _in_their_places(older, [each for each in newer if each not in doomed], doomed, masks)
+            _share_anew(recording)
             folder.write(recording.path, text_of(recording))
         # Last, so that a kill leaves an exchange twice rather than not at all.
         for name in removed:
@@ -72,6 +74,15 @@ def tidy(
         if doomed or prune:
             MediaFolder(folder).remove_all_but(_media_of(kept))
         return Tidied([ids[each] for each in exchanges if each in doomed], {ids[each]: each.id for each in kept})
+
+
+def _share_anew(recording: Recording) -> None:
+    """Takes the head from the first exchange that is left. Else an old setting would stay there, overruled by all."""
+    replies = [with_echo(each.request, each.reply, recording.echo) for each in recording.exchanges]
+    first = recording.exchanges[0].request
+    recording.share(shared_part(first), echo_of(first, replies[0]))
+    for exchange, reply in zip(recording.exchanges, replies, strict=True):
+        exchange.reply = without_echo(exchange.request, reply, recording.echo)
 
 
 def _recorded_anew(outdated: set[Exchange], fresh: set[Exchange], masks: Masks) -> set[Exchange]:
