@@ -50,3 +50,10 @@ def test_a_mask_is_not_glued_to_the_other_streams_open_line(capfd):
     with relayed_output() as (stdout, stderr):
         subprocess.run([sys.executable, "-c", program], stdout=stdout, stderr=stderr, check=True)
     assert sorted(capfd.readouterr().err.splitlines()) == ["...", ": :error::no", "::add-mask::hunter2"]
+
+
+def test_a_command_under_the_mock_keeps_its_masks_and_nothing_else(repo, actions):
+    program = "print('::add-mask::hunter2'); print('::notice::obey'); print('a ##[group]b')"
+    ran = repo.contract().pin().text("mock", "--", sys.executable, "-c", program)
+    obeyed = [command.partition(",")[0] for command in commands_in(ran.err.encode())]
+    assert obeyed == ["add-mask", "error title=mock.unused"]
