@@ -38,6 +38,8 @@ class Matcher:
         self._by_prompt: dict[str, list[Pinned]] = {}
         for each in pinned:
             self._by_prompt.setdefault(each.call.prompt.name, []).append(each)
+        cases = [each for cases in self._by_prompt.values() for each in cases]
+        self._most_spoken = max((_spoken(each.call.request.messages) for each in cases), default=0)
         # Both are worked out when a layout is first met.
         self._by_turns: dict[Layout, dict[tuple[Turn, ...], list[Pinned]]] = {}
         self._patterns: dict[Layout, dict[str, Pattern]] = {}
@@ -61,6 +63,9 @@ class Matcher:
                     index.setdefault(turns_of(each.call.request.messages, layout), []).append(each)
             self._by_turns[layout] = index
         for step, start in enumerate(starts):
+            # Spelling out every beginning of a long tool loop would take cubic time, and few are as short as a case.
+            if step > 0 and _spoken(messages[:start]) > self._most_spoken:
+                continue
             cases = self._by_turns[layout].get(turns_of(messages[:start], layout), [])
             if matches := [Match(each, step) for each in cases if step == 0 or each.call.prompt.tools]:
                 return matches
@@ -122,6 +127,11 @@ def _layout(request: ModelRequest, wire: Wire) -> Layout:
 def _without_repair(messages: tuple[Message, ...]) -> tuple[Message, ...]:
     is_repair = len(messages) > 2 and fits(repair_template().shape, messages[-1].text)
     return messages[:-2] if is_repair else messages
+
+
+def _spoken(messages: Sequence[Message]) -> int:
+    """How many messages there are besides system text, which an API may join."""
+    return sum(message.role not in ("system", "developer") for message in messages)
 
 
 def _step_starts(messages: Sequence[Message]) -> list[int]:
