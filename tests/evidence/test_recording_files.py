@@ -253,6 +253,14 @@ def test_the_nearest_exchange_gives_a_diff_of_only_what_counts(shelf):
     assert [line for line in diff_text(found).split("\n") if line[0] in "+-"] == ["- Be brief.", "+ Be kind."]
 
 
+def test_a_date_on_the_edited_line_does_not_hide_the_edit(shelf):
+    (shelf.path / "app.py").write_text('\nP = f"It is {today}. Please be kind to all."')
+    old, new = "It is 2027-01-02. Please be brief to all.", "It is 2028-03-04. Please be kind to all."
+    found = differences(request(asking(old)), request(asking(new)), Masks())
+    assert (found[0].old, suggested_mask(found)) == (new.replace("kind", "brief"), None)
+    assert Sources(str(shelf.path), str(shelf.path)).place_of(found) == ("app.py", 2)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "helps"),
     [

@@ -93,7 +93,7 @@ def _walk(path: KeyPath, old: Any, new: Any, masks: Masks) -> Iterator[Differenc
         for key in old | new:
             if key not in old or key not in new:
                 yield Difference((*path, key), old.get(key, ABSENT), new.get(key, ABSENT))
-            elif key in ("model", "the path") or key.startswith("the header"):
+            elif _is_never_masked(key):
                 if old[key] != new[key]:
                     yield Difference((*path, key), old[key], new[key])
             else:
@@ -113,14 +113,12 @@ def _walk(path: KeyPath, old: Any, new: Any, masks: Masks) -> Iterator[Differenc
                 yield Difference((*path, index), ABSENT, new[index])
     elif not same(old, new):
         if type(old) is str and type(new) is str:
-            old = _with_masked_lines_of(old, new, masks)
+            old = masks.brought_up_to_date(old, new)
         yield Difference(path, old, new)
 
 
-def _with_masked_lines_of(old: str, new: str, masks: Masks) -> str:
-    """The old text, less the changes to lines that differ only in what does not count, such as today's date."""
-    lines = {masks.text(line): line for line in new.split("\n")}
-    return "\n".join(lines.get(masks.text(line), line) for line in old.split("\n"))
+def _is_never_masked(key: str | int) -> bool:
+    return key in ("model", "the path", "the endpoint") or str(key).startswith("the header ")
 
 
 def diff_text(found: Sequence[Difference]) -> str:
@@ -165,7 +163,7 @@ def changed_span(old: str, new: str) -> tuple[int, int, int]:
 def suggested_mask(found: Sequence[Difference]) -> str | None:
     """A pattern that would hide one of the differences, if that looks like an id or a time."""
     texts = [each for each in found if type(each.old) is str and type(each.new) is str]
-    masks = (_mask_for(each.old, each.new) for each in texts if each.path[-1] not in ("model", "the path"))
+    masks = (_mask_for(each.old, each.new) for each in texts if not _is_never_masked(each.path[-1]))
     return next(filter(None, masks), None)
 
 
@@ -174,17 +172,7 @@ def _mask_for(old: str, new: str) -> str | None:
     window = max(0, start - 60)
     old, new, start = old[window : start + 200], new[window : start + 200], start - window
     for pattern in (*_CHANGING, r"\d+"):
-        one, other = (
-            next(
-                (
-                    each
-                    for each in re.finditer(rf"(?<![A-Za-z0-9]){pattern}(?![A-Za-z0-9])", text)
-                    if each.end() > start
-                ),
-                None,
-            )
-            for text in (old, new)
-        )
+        one, other = _match_at(pattern, old, start), _match_at(pattern, new, start)
         if not one or not other or one.start() != other.start() or one[0] == other[0]:
             continue
         if old[: one.start()] != new[: one.start()]:
@@ -198,3 +186,9 @@ def _mask_for(old: str, new: str) -> str | None:
         word = re.search(r"[A-Za-z]+[^\w\n]{0,4}_?\Z", lead)
         return (re.sub(r"([\\.^$*+?()\[\]{}|])", r"\\\1", word[0]) if word else "") + pattern
     return None
+
+
+def _match_at(pattern: str, text: str, place: int) -> re.Match[str] | None:
+    """The first match of whole words that does not end before this place."""
+    matches = re.finditer(rf"(?<![A-Za-z0-9]){pattern}(?![A-Za-z0-9])", text)
+    return next((each for each in matches if each.end() > place), None)

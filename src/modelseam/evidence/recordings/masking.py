@@ -39,6 +39,18 @@ class Masks:
             text = re.sub(_MOMENT, _FOR_MOMENT, re.sub(_UUID, _FOR_UUID, text))
         return text
 
+    def brought_up_to_date(self, old: str, new: str) -> str:
+        """The old text with the new one's dates, ids and other masked parts, so that a diff shows only what counts."""
+        lines = {self.text(line): line for line in new.split("\n")}
+        old = "\n".join(lines.get(self.text(line), line) for line in old.split("\n"))
+        for pattern in (*self._own, re.compile(_UUID), re.compile(_MOMENT)):
+            olds, news = list(pattern.finditer(old)), list(pattern.finditer(new))
+            if len(olds) == len(news):
+                edges = [0, *(edge for found in olds for edge in found.span()), len(old)]
+                between = [old[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+                old = between[0] + "".join(found[0] + rest for found, rest in zip(news, between[1:], strict=True))
+        return old
+
     def value(self, value: Any) -> Any:
         kind = type(value)
         if kind is str:
