@@ -9,6 +9,7 @@ import sys
 
 import pytest
 from support import GOOD, MODELSEAM, REPORT_SCHEMA, ROOT, SCHEMA, VARS, chat
+from support_agent import PNG
 
 from modelseam import Signal
 from modelseam.files.yaml_reader import read_yaml
@@ -60,7 +61,7 @@ def test_workflows_use_inputs_that_exist(text, tool, tmp_path):
             assert user.get("with", {}).keys() <= (reusable if user is job else action)["inputs"].keys()
 
 
-@pytest.mark.parametrize("text", blocks("python"))
+@pytest.mark.parametrize("text", [each for each in blocks("python") if each.id != "conversations-0"])
 def test_python_examples(repo, text):
     repo.contract().pin(GOOD)
     if "def test_" in text:
@@ -72,17 +73,52 @@ def test_python_examples(repo, text):
     assert "def test_" in text or "demo-1" in ran.stderr
 
 
-def test_the_quick_start(repo, server, monkeypatch):
-    monkeypatch.setenv("OPENROUTER_API_KEY", "not-a-real-key")
-    server.will(chat(model="meta-llama/llama-3.3-70b-instruct"))
-    for _, *arguments in commands("quick-start"):
-        if arguments == ["record", "answer"]:
-            repo.write("prompts/answer.txt", "Please. " + repo.read("prompts/answer.txt"))
-            assert repo.run("check").signals == ["pin.changed"]
-        assert repo.text(*arguments).status == 0, arguments
-        contract = repo.read("modelseam.contract.yml")
-        repo.write("modelseam.contract.yml", contract.replace("https://openrouter.ai/api/v1", server.url))
-    assert len(server.requests) == 4
+def quick_start(repo, server, section):
+    """Runs the commands of one section. Each real URL becomes the test's server before anything is run."""
+    text = TEXT["quick-start"].split(f"## {section}")[1].split("\n## ")[0]
+    for block in re.findall(r"^```sh\n(.*?)^```", text, re.S | re.M):
+        for line in re.sub(r"https://\S+", server.url, block).splitlines():
+            arguments = [sys.executable if word == "python" else word for word in shlex.split(line)[1:]]
+            assert repo.text(*arguments).status == 0, line
+            yield arguments[0]
+
+
+def test_the_quick_start_for_prompts_in_code(repo, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "not-a-real-key")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    server.will(chat('{"team": "billing"}', model="gpt-5.6-luna"))
+    program = (ROOT / "examples/prompt_in_code.py").read_text("utf-8").replace("https://api.openai.com", server.url)
+    repo.write("app.py", program)
+    for command in quick_start(repo, server, "If your prompts are in code"):
+        if command == "check":
+            repo.write("app.py", program.replace("short", "long"))
+            assert repo.run("check", "--", sys.executable, "app.py").signals == ["mock.unmatched"]
+    assert (repo.run("check", "--", sys.executable, "app.py").signals, len(server.requests)) == ([], 2)
+    assert list(quick_start(repo, server, "Then")) == ["probe"]
+
+
+def test_the_quick_start_for_prompt_files(repo, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "not-a-real-key")
+    server.will(chat("Four.", model="gpt-5.6-luna"))
+    repo.write("prompts/answer.txt", "Answer briefly: {{ question }}\n")
+    for _ in quick_start(repo, server, "If your prompts are in files"):
+        repo.write("modelseam.contract.yml", repo.read("modelseam.contract.yml").replace("TODO", "What is 2+2?"))
+    assert (repo.run("check").signals, len(server.requests)) == ([], 1)
+
+
+def test_the_conversations_example(repo):
+    prompt_file, contract, few_shot = (block.values[0] for block in blocks("yaml", "conversations"))
+    repo.write("prompts/support.yml", prompt_file)
+    repo.write("modelseam.contract.yml", contract.replace("https://api.openai.com/v1", repo.url))
+    repo.write("fixtures/parcel.png", PNG)
+    repo.write("answer.txt", "It is on its way.")
+    written = re.search(r"`modelseam (pin support .*?)`", TEXT["conversations"])[1]
+    assert repo.text(*shlex.split(written)).status == 0
+    ran = repo.run("check", "--", sys.executable, "-c", blocks("python", "conversations")[0].values[0])
+    assert (ran.signals, "It is on its way." in ran.err) == (["golden.written"], True)
+
+    repo.write("prompts/few.yml", few_shot)
+    assert "lookup" in repo.contract(answer={"file": "prompts/few.yml"}).text("render", "answer").out
 
 
 @pytest.mark.parametrize("command", commands("testing"), ids=" ".join)
@@ -99,11 +135,11 @@ def test_the_demo(monkeypatch, capfd):
 
     monkeypatch.setattr(demo, "ensure_environment", lambda: sys.executable)
     assert demo.main() == 0
-    assert re.findall(r"^FAIL ([\w.]+)", capfd.readouterr().out, re.M) == ["pin.changed", "body.html"]
+    assert re.findall(r"^FAIL ([\w.]+)", capfd.readouterr().out, re.M) == ["mock.unmatched", "output.missing_field"]
 
 
 def test_the_report_example():
-    REPORT_SCHEMA.validate(json.loads(blocks("json")[0].values[0]))
+    REPORT_SCHEMA.validate(json.loads(blocks("json", "commands")[0].values[0]))
 
 
 def test_the_daily_check_is_the_one_that_the_stores_tests_run():
@@ -113,6 +149,7 @@ def test_the_daily_check_is_the_one_that_the_stores_tests_run():
 
 @pytest.mark.parametrize("signal", Signal)
 def test_every_signal_has_its_cause_and_cure(signal):
+    assert f"### `{signal}`" in TEXT["signals"], "docs/signals.md has no section for it"
     section = " ".join(TEXT["signals"].split(f"### `{signal}`")[1].split("\n#")[0].split())
     assert section.startswith(f"*{'Fixed' if signal.fixed else signal.default.capitalize()}.* {signal.meaning}")
     assert section.endswith(signal.cure)

@@ -35,6 +35,12 @@ def test_init_takes_every_api(repo, api):
     assert repo.text("init", "--api", api, "--url", "https://example.com", "--model", "m").status == 0
 
 
+@pytest.mark.parametrize("api", API_NAMES)
+def test_no_schema_of_ours_has_its_own_list_of_apis(api):
+    for schema in (ROOT / "schemas").glob("*.json"):
+        assert not re.search(rf'"enum": \[[^]]*"{api}"', schema.read_text("utf-8")), schema.name
+
+
 def policy_keys(schema, prefix=""):
     """As the fields that hold them are named: `probe.budget.calls` is `budget_calls`."""
     for key, rules in schema["properties"].items():
@@ -50,6 +56,7 @@ def test_a_policy_key_has_a_field_that_something_reads(key):
     assert re.search(rf"^    {key}: ", policy, re.M), f"contract/policy.py has no field {key}"
     others = (file.read_text("utf-8") for file in SOURCE.rglob("*.py") if file.name != "policy.py")
     assert any(re.search(rf"\.{key}\b", text) for text in others), f"nothing reads {key}"
+    assert key.removeprefix("budget_") in (ROOT / "docs/policy.md").read_text("utf-8"), "docs/policy.md lacks it"
 
 
 def test_every_module_with_a_command_is_listed():
