@@ -42,7 +42,7 @@ def cold(bench: Bench) -> Iterator[Line]:
             [sys.executable, "-I", "-S", "-B", "-X", "utf8", runner / "checkout/action/main.py"], project.folder, env
         )
         expect("1 of 1 accepted" in done.output and summary.stat().st_size, f"the action did not check:\n{done.output}")
-        return Cost(done.wall, mib=_mib_on_disk(runner))
+        return Cost(done.wall, done.cpu, mib=_mib_on_disk(runner))
 
     def theirs() -> Cost:
         home = bench.folder()
@@ -52,8 +52,9 @@ def cold(bench: Bench) -> Iterator[Line]:
         done = bench.promptfoo(project, peers.promptfoo_in(home / "install"), HOME=str(home), TMPDIR=str(home))
         size = _mib_on_disk(home / "install")
         shutil.rmtree(home)
-        return Cost(installed.wall + done.wall, mib=size)
+        return Cost(installed.wall + done.wall, installed.cpu + done.cpu, mib=size)
 
     action, promptfoo = bench.medians(ours, theirs, slow=True)
     yield Line("The action, cold: install and `check`", action.wall, "s", "promptfoo", promptfoo.wall, at_least=10)
+    yield Line("The action, cold: CPU", action.cpu, "s", "promptfoo", promptfoo.cpu)
     yield Line("The action, cold: on disk", action.mib, "MiB", "promptfoo", promptfoo.mib, under=35)
