@@ -84,6 +84,7 @@ store = Store(sys.argv[1])
 assert store.add(entry())
 ready, now_ready = os.pipe()
 if os.fork():
+    os.close(now_ready)
     os.read(ready, 1)
     store.close()
     sys.exit()
@@ -102,6 +103,8 @@ def test_a_forked_child_loses_no_row_when_its_parent_exits(store, location):
         assert parent.wait() == 0
         assert store.add(entry()) == 3
         store.close()
+        # The last connection to close deletes SQLite's log, so this shows that the child holds its lock.
+        assert location.startswith("postgresql://") or os.path.exists(f"{location}-wal")
         assert parent.communicate(b"go\n")[0] == b"4 5\n"
     assert select(location, "SELECT COUNT(*) FROM results") == [(5,)]
 

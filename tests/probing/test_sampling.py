@@ -30,7 +30,7 @@ def statuses(ran):
         ([BAD, chat()], 0, ["probe.flaky"], 6),
         ([error(503), chat()], 0, ["probe.flaky"], 6),
         ([error(429), chat()], 0, ["probe.flaky"], 2),
-        ([error(503)] * 4 + [chat()], 0, ["probe.flaky"], 7),
+        ([error(503)] * 4 + [chat()], 0, ["probe.flaky"], 6),
         ([BAD], 1, ["output.not_json"], 4),
         ([BAD, chat()] * 9, 1, ["output.not_json"], 9),
         ([error(503)], 3, ["error.server"], 5),

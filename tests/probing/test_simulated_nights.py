@@ -1,6 +1,6 @@
 """Months of nights and releases on a noisy free tier, with the default policy and a clock that the test controls.
 
-Only the network is replaced. For the figures in docs/policy.md, set SIMULATION_SCALE=25 and pass `-s`.
+Only the network is replaced. For the figures in docs/policy.md, set SIMULATION_SCALE=5 and pass `-s`.
 """
 
 import json
@@ -126,7 +126,8 @@ def test_healthy_nights_and_releases_are_green_and_cheap(tier, prompts):
     for name, reports in (("nights", nights), ("releases", releases)):
         red = share([report.exit_status for report in reports])
         drifted = share([any(signal.startswith("drift.") for signal in report.signals) for report in reports])
-        calls = sum(report.spent.calls - 1 for report in reports) / len(reports) / prompts  # less the error contract's
+        planned = prompts + 1  # with the call for the error contract
+        calls = sum(report.spent.calls for report in reports) / len(reports) / planned
         print(f"\n{prompts} prompts, {len(reports)} {name}: {red:.2%} red, {drifted:.2%} drift, {calls:.2f}x the calls")
         assert red <= 0.01
         assert drifted <= 0.03
@@ -230,6 +231,6 @@ def test_the_rule_keeps_false_alarms_under_one_percent_at_a_hundred_prompts():
 @pytest.mark.parametrize("bad", [Outcome.BAD_ANSWER, Outcome.OUTAGE])
 def test_the_rule_finds_a_prompt_that_fails_half_the_time_in_either_way(bad):
     rng = random.Random(0)
-    trials = [any(is_red(rng, 1, lambda: rng.choice([bad, None])) for _ in range(3)) for _ in range(3000)]
+    trials = [any(is_red(rng, 1, lambda: rng.choice([bad, None])) for _ in range(3)) for _ in range(10_000)]
     print(f"\nthe rule alone, {bad.name} half the time: red within three nights in {share(trials):.1%}")
     assert share(trials) >= 0.8

@@ -104,17 +104,19 @@ class _Probe:
         return report if report.interrupted else self._history.compared(report, results)
 
     def _sample_what_seems_slower(self) -> None:
-        """One slow call is not drift, so a prompt that seems slower on few samples gets some more."""
-        slower = self._history.seems_slower()
-        if not slower:
-            return
+        """One slow call is not drift, so a prompt that seems slower on few samples gets more, one at a time."""
         groups: dict[tuple[str, str], list[Evidence]] = {}
         for case in self.cases:
             groups.setdefault((case.call.prompt.name, case.call.endpoint.name), []).append(case.evidence)
-        for group in (groups[key] for key in slower):
-            for index in range(sum(evidence.wanted for evidence in group), PASSES_THAT_CONVINCE):
-                group[index % len(group)].wanted += 1
-        self._sampler.run(self._take)
+        for _ in range(PASSES_THAT_CONVINCE - 1):
+            slower = [groups[key] for key in self._history.seems_slower()]
+            unsure = [group for group in slower if sum(each.passes for each in group) < PASSES_THAT_CONVINCE]
+            if not unsure:
+                return
+            for group in unsure:
+                evidence = min(group, key=lambda each: each.passes)
+                evidence.wanted = max(evidence.wanted, evidence.passes + 1)
+            self._sampler.run(self._take)
 
     def _without_stale_excuses_that_fall_short(self, samples: list[Sample]) -> list[Sample]:
         """Stale answers excuse an endpoint that was given up only if the cases that were never sent have one too."""

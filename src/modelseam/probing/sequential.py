@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 PASSES_THAT_CONVINCE = 5  # a prompt that fails half the time passes so many in a row once in 32 tries
 _DOUBT_OF_A_FAILURE = PASSES_THAT_CONVINCE - 1
-_DOUBT_OF_A_LONG_OUTAGE = 2  # it says more about the endpoint than about the case that met it
+_DOUBT_OF_A_LONG_OUTAGE = 1  # it says more about the endpoint than about the case that met it
 _DOUBT_THAT_FAILS = 17  # four failures in a row
 
 _BLIP_SECONDS = 20.0  # an outage up to this long fails nothing
