@@ -364,6 +364,7 @@ def test_a_file_that_an_editor_or_a_formatter_has_saved_is_the_same_and_can_be_a
     [
         ("- name: hi\n", "<<<<<<< a\n- name: hi\n=======\n- name: ho\n>>>>>>> b\n", "merge-conflict"),
         ("- name: hi\n", "- after: nobody\n  name: hi\n", "no exchange above"),
+        ("api: openai-chat", "api: openai-chta", 'did you mean "openai-chat"'),
         ("version: 1", "version: 2", "upgrade modelseam"),
         ("path: /chat/completions", "path: /../admin", "a path below"),
         ("path: /chat/completions", "path: /a/%2e%2E/admin", "a path below"),

@@ -7,9 +7,10 @@ import os
 import re
 from typing import Any
 
+from modelseam.apis import API_NAMES
 from modelseam.apis.recorded import Json
 from modelseam.contract.recordings import recording_names
-from modelseam.errors import ConfigError, Mistake
+from modelseam.errors import ConfigError, Mistake, suggest
 from modelseam.evidence.recordings.media import MediaFolder
 from modelseam.evidence.recordings.model import (
     RAW_BODY,
@@ -28,7 +29,7 @@ from modelseam.files.document import Document
 from modelseam.files.folder import Folder
 from modelseam.files.validation import validate
 from modelseam.files.yaml_writer import write_yaml
-from modelseam.jsondata import KeyPath
+from modelseam.jsondata import KeyPath, show
 
 FIRST_LINE = "# Written by `modelseam record`. Commit it. To change it, record again: each exchange has a sha256.\n"
 EXCHANGE_NAME = re.compile(r"^- name: '?([\w-]+)", re.M)
@@ -66,6 +67,9 @@ def read_recording(folder: Folder, name: str) -> Recording | None:
     document = Document(path_of(name), text)
     validate(document, "recording")
     document.raise_any()
+    if (api := document.data["api"]) not in API_NAMES:
+        document.note(("api",), f"there is no API {show(api)}; {suggest(api, API_NAMES)}")
+        document.raise_any()
     recording = _Reader(document, name).recording()
     if MEDIA in text or JSON in text or "$$" in text:
         recording.is_packed = True
