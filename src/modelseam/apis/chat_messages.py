@@ -37,7 +37,7 @@ def read_message(fields: Mapping[str, Any], tool_names: Mapping[str, str]) -> Me
 
     parts = _read_content(content)
     parts += map(_read_call, fields.get("tool_calls") or ())
-    if rest := other_fields(fields, "role", "content", "tool_calls", "name", PROVIDER_DATA):
+    if rest := other_fields(fields, "role", "content", "tool_calls", "name", "type", PROVIDER_DATA):
         parts.append(Opaque(API, rest))
     for kept in fields.get(PROVIDER_DATA) or ():
         _restore(parts, kept)
@@ -110,7 +110,7 @@ def write_message(message: Message) -> Json:
         elif part.api == API and "type" in part.data:
             content.append(part.data)
         elif part.api == API:
-            written |= {key: value for key, value in part.data.items() if key in _FIELDS_SENT_BACK}
+            written |= fields_sent_back(part.data)
     if message.name:
         written["name"] = message.name
     only_text = all(part.keys() == {"type", "text"} and part["type"] == "text" for part in content)
@@ -119,6 +119,10 @@ def write_message(message: Message) -> Json:
     else:
         written["content"] = content
     return written
+
+
+def fields_sent_back(fields: Mapping[str, Any]) -> Json:
+    return {key: value for key, value in fields.items() if key in _FIELDS_SENT_BACK}
 
 
 def write_turn(message: Message) -> Json:

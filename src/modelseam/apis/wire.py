@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from modelseam.apis.fields import Json
 from modelseam.findings import Usage
-from modelseam.jsondata import merge
+from modelseam.jsondata import dig, merge
 from modelseam.messages import SYSTEM_ROLES, Media, Message, ModelRequest, ModelResponse, Opaque, Part, Text, ToolCall
 
 
@@ -25,6 +25,7 @@ class Wire:
     stream_type = "text/event-stream"
     headers: Mapping[str, str] = {}
     input_key = "messages"
+    tools_path: tuple[str, ...] = ("tools",)  # where the body lists its tools
     event_key = "type"  # what every ordinary stream event has
     takes_schemas = True  # and tools
     keeps_order_of_parts = True  # false where a message has one text, and its images apart
@@ -69,14 +70,22 @@ class Wire:
             for part in message.parts:
                 if isinstance(part, Media) and not self.carries_media(part):
                     return f"{part.media_type} by URL" if part.url else part.media_type
-                if isinstance(part, Opaque) and part.api != self.name and message.role != "assistant":
+                if isinstance(part, Opaque) and part.api != self.name and not _is_only_for_its_api(part, message):
                     return f"a part of the type {part.data.get('type', 'unknown')}"
         return None
 
     def body(self, request: ModelRequest) -> Json:
         """All that is sent: the request, with its params merged in."""
         body = self.write_request(request)
-        return merge(body, request.params, null_removes=True) if request.params else body
+        if not request.params:
+            return body
+        merged = merge(body, request.params, null_removes=True)
+        # A provider's own tools come through params, and must not take the place of the prompt's.
+        in_params = dig(dict(request.params), *self.tools_path)
+        if request.tools and not request.forced_tool and isinstance(in_params, list):
+            *outer, key = self.tools_path
+            dig(merged, *outer)[key] = [*dig(body, *self.tools_path), *in_params]
+        return merged
 
     def malformed(self, request: ModelRequest) -> Json:
         """A request with no input at all, which any API should refuse."""
@@ -138,6 +147,13 @@ class Wire:
         return [part for part in message.parts if not isinstance(part, Opaque) or part.api == self.name]
 
 
+def _is_only_for_its_api(part: Opaque, message: Message) -> bool:
+    """What a model said to itself, or did with its provider's tools. Any other part of a history is content."""
+    kind = str(part.data.get("type", "reasoning"))
+    is_content = part.api == "openai-chat" and "reasoning" not in kind and "thinking" not in kind
+    return message.role == "assistant" and not is_content
+
+
 def usual_settings(*inside: str, limit: str, top_p: str = "top_p") -> dict[str, tuple[str, ...]]:
     """The `setting_paths` of an API that has one limit on output tokens, called `limit`."""
     names = {"max_tokens": limit, "max_completion_tokens": limit, "temperature": "temperature", "top_p": top_p}
@@ -158,14 +174,3 @@ def split_system(messages: Sequence[Message]) -> tuple[str, list[Message]]:
     """For APIs that take the system text apart from the turns."""
     turns = [message for message in messages if message.role not in SYSTEM_ROLES]
     return "\n\n".join(message.text for message in messages if message.role in SYSTEM_ROLES), turns
-
-
-def with_results_joined(messages: Iterable[Message]) -> list[Message]:
-    """For APIs that want the results of parallel tool calls in one message."""
-    joined: list[Message] = []
-    for message in messages:
-        if message.role == "tool" and joined and joined[-1].role == "tool":
-            joined[-1] = Message("tool", joined[-1].parts + message.parts)
-        else:
-            joined.append(message)
-    return joined

@@ -3,10 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from modelseam.apis.chat_messages import ROLES, read_message
+from modelseam.apis.chat_messages import API, ROLES, fields_sent_back, read_message
 from modelseam.contract.model import HistorySlot, MediaSlot, MessageTemplate, Prompt
 from modelseam.errors import ConfigError, closest
-from modelseam.messages import SYSTEM_ROLES, Media, Message, Part, Text, ToolCall, ToolResult
+from modelseam.jsondata import compact
+from modelseam.messages import SYSTEM_ROLES, Media, Message, Opaque, Part, Text, ToolCall, ToolResult
+
+# Other spellings put content under these keys, and no API would get it from us.
+_UNSENT_CONTENT = ("function_call", "audio", "images", "parts")
 
 
 def slot_vars(prompt: Prompt) -> set[str]:
@@ -104,7 +108,7 @@ def read_history(turns: Any, what: str) -> list[Message]:
         messages.append(message)
     if unanswered:
         raise ConfigError(f'{what} ends with the tool call "{min(unanswered)}", which has no result')
-    return messages
+    return _with_results_in_order(messages)
 
 
 def _read_turn(turn: Any, tool_names: Mapping[str, str]) -> Message:
@@ -114,14 +118,58 @@ def _read_turn(turn: Any, tool_names: Mapping[str, str]) -> Message:
         raise TypeError(f"it is a {type(turn).__name__}, and must be a mapping with `role` and `content`")
     if turn["role"] not in ROLES:
         raise ValueError(f"its role must be one of {', '.join(ROLES)}")
-    if turn.get("content") is None and not turn.get("tool_calls"):
+    if unsent := [key for key in _UNSENT_CONTENT if turn.get(key)]:
+        raise ValueError(f"its `{unsent[0]}` would not be sent; use `content` or `tool_calls`")
+    if turn.get("content") is None and not turn.get("tool_calls") and not turn.get("refusal"):
         raise KeyError("content")
     message = read_message(turn, tool_names)
-    if message.role in SYSTEM_ROLES and any(isinstance(part, Media) for part in message.parts):
+    if message.is_plain_text and message.name is None:
+        return message
+    message = message._replace(parts=tuple(_parts_for_the_model(message)))
+    if message.role in SYSTEM_ROLES and not all(isinstance(part, Text) for part in message.parts):
         raise ValueError("a system message can hold only text")
     if message.role != "assistant" and message.tool_calls:
         raise ValueError("only an assistant's message can have `tool_calls`")
+    _demand_json(message)
     return message
+
+
+def _parts_for_the_model(message: Message) -> Iterator[Part]:
+    """A refusal is text to any API. A program's own fields, such as an id or a time, are for none."""
+    for part in message.parts:
+        if not isinstance(part, Opaque):
+            yield part
+        elif isinstance(refusal := part.data.get("refusal"), str):
+            yield Text(refusal)
+        elif part.api != API or "type" in part.data:
+            yield part
+        elif message.role == "assistant" and (reasoning := fields_sent_back(part.data)):
+            yield part._replace(data=reasoning)
+
+
+def _demand_json(message: Message) -> None:
+    """Raises now what writing the request would raise."""
+    compact(message.name)
+    for part in message.parts:
+        if isinstance(part, Opaque):
+            compact(part.data)
+        elif isinstance(part, ToolResult):
+            compact(part)
+        else:
+            compact([part.extra, part.arguments if isinstance(part, ToolCall) else None])
+
+
+def _with_results_in_order(messages: list[Message]) -> list[Message]:
+    """Results are put in the order of their calls, since Ollama and Gemini pair them by position."""
+    ordered = list(messages)
+    for index, message in enumerate(messages):
+        if message.role == "assistant" and len(calls := message.tool_calls) > 1:
+            places = slice(index + 1, index + 1 + len(calls))
+            by_id = {
+                part.call_id: each for each in messages[places] for part in each.parts if isinstance(part, ToolResult)
+            }
+            ordered[places] = [by_id[call.id] for call in calls]
+    return ordered
 
 
 def _follow_tool_calls(message: Message, unanswered: set[str]) -> None:
@@ -135,6 +183,6 @@ def _follow_tool_calls(message: Message, unanswered: set[str]) -> None:
     if unanswered:
         raise ValueError(f'the tool call "{min(unanswered)}" before it has no result')
     for call in message.tool_calls:
-        if not call.id or not isinstance(call.arguments, dict):
-            raise ValueError("each tool call needs an `id`, and `arguments` that are a JSON object")
+        if not call.id or call.id in unanswered or not isinstance(call.arguments, dict):
+            raise ValueError("each tool call needs an `id` of its own, and `arguments` that are a JSON object")
         unanswered.add(call.id)

@@ -51,7 +51,11 @@ def _forced_arguments(said: Message, request: ModelRequest, tool: str) -> str:
     for call in said.tool_calls:
         if call.name != tool:
             raise Fault(Signal.UNKNOWN_TOOL, unknown_tool(call, [tool], request).message)
-    return arguments_text(said.tool_calls[0])
+    first, *others = said.tool_calls
+    if any(call.arguments != first.arguments for call in others):
+        arguments = show([call.arguments for call in said.tool_calls])
+        raise Fault(Signal.INVALID, f'one call of "{tool}" is wanted, and there are {len(called)}: {arguments}')
+    return arguments_text(first)
 
 
 def _needs_no_text(said: Message, request: ModelRequest) -> bool:

@@ -1,19 +1,19 @@
 """Compares a matched request with the pinned one, in all but its messages."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 
 from modelseam.apis.fields import json_or_text
-from modelseam.contract.calls import Call
+from modelseam.contract.calls import MALFORMED, Call
 from modelseam.contract.model import Prompt
 from modelseam.errors import some_of
 from modelseam.evidence.golden import GoldenReply
 from modelseam.findings import Finding
-from modelseam.jsondata import dig, show
+from modelseam.jsondata import show
 from modelseam.judge.reply import judge_text
 from modelseam.messages import ModelRequest, Tool
 from modelseam.schemas.validator import sent_schema
+from modelseam.serving.tool_arguments import argument_difference
 from modelseam.signals import Signal
 
 # These say how a reply is delivered or filed, and change nothing that the model sees or says.
@@ -31,48 +31,43 @@ def answer_tool(request: ModelRequest, prompt: Prompt) -> Tool | None:
 def request_differences(request: ModelRequest, api: str, call: Call, golden: GoldenReply) -> Iterator[Finding]:
     """`call` is the pinned one, and `api` that of the request."""
     what = f'prompt "{call.prompt.name}" was sent'
-    for difference in (*_tool_differences(request, call, golden), *_schema_differences(request, call, golden)):
+    as_sent = _as_sent(call)
+    for difference in (*_tool_differences(request, call, as_sent, golden), *_schema_differences(request, call, golden)):
         yield Finding(Signal.MOCK_DIFFERS, f"{what} {difference}")
-    if differences := list(_param_differences(request, api, call)):
+    differences = [*_choice_differences(request, call, as_sent), *_param_differences(request, api, call, as_sent)]
+    if differences:
         yield Finding(Signal.MOCK_PARAMS, f"{what} with {'; '.join(differences)}")
 
 
-def _tool_differences(request: ModelRequest, call: Call, golden: GoldenReply) -> Iterator[str]:
-    pinned = {name: offered.tool for name, offered in call.prompt.tools.items()}
+def _as_sent(call: Call) -> ModelRequest:
+    """The pinned request as the mock would read it, with the tools and settings that its params add."""
+    wire = call.endpoint.wire
+    try:
+        path = wire.path_for("", call.request.model, stream=False).partition("?")[0]
+        return wire.read_request(wire.body(call.request), path)
+    except MALFORMED:  # params can spoil our own request
+        return call.request._replace(params={})
+
+
+def _tool_differences(request: ModelRequest, call: Call, as_sent: ModelRequest, golden: GoldenReply) -> Iterator[str]:
+    pinned = {tool.name: tool for tool in as_sent.tools if tool is not answer_tool(as_sent, call.prompt)}
+    pinned |= {name: offered.tool for name, offered in call.prompt.tools.items()}
     sent = {tool.name: tool for tool in request.tools if tool is not answer_tool(request, call.prompt)}
-    if "tools" in call.request.params:  # a provider's own tools are pinned there
-        sent = {name: tool for name, tool in sent.items() if tool.is_function and name not in show(call.request.params)}
     if added := sorted(sent.keys() - pinned.keys()):
         yield f"with tools that the contract does not give it: {some_of(added)}"
     if lacking := sorted(pinned.keys() - sent.keys()):
         yield f"without the tools {some_of(lacking)}"
-    if pinned and request.tool_choice == "none" and request.messages[-1].role != "tool":
+    is_turned_off = request.tool_choice == "none" and as_sent.tool_choice != "none"
+    if pinned and is_turned_off and request.messages[-1].role != "tool":
         yield "with its tools turned off"
     for name in sorted(pinned.keys() & sent.keys()):
         if (sent[name].description or "").split() != (pinned[name].description or "").split():
             yield f'with another description of the tool "{name}": {show(sent[name].description or "")}'
-        elif (sent_shape := _outline(sent[name].schema)) != _outline(pinned[name].schema):
-            yield f'with other arguments for the tool "{name}": {show(sent_shape)}'
+        elif difference := argument_difference(sent[name].schema, pinned[name].schema):
+            yield f'with other arguments for the tool "{name}": {difference}'
     for tool_call in (each for step in golden.steps for each in step.calls if each.name in sent):
         if breach := _breach(sent[tool_call.name].schema, json_or_text(tool_call.arguments)):
             yield f'with a schema for the tool "{tool_call.name}" that the golden breaks: {breach}'
-
-
-def _outline(schema: Any) -> dict[str, Any]:
-    """The names and types of a tool's arguments. Frameworks spell all the rest of a schema in their own ways."""
-    properties = dig(schema, "properties")
-    outline = {}
-    for name, rules in properties.items() if isinstance(properties, dict) else ():
-        options = dig(rules, "anyOf") or [rules]
-        types: list[Any] = []
-        for option in options:
-            kind = dig(option, "type") or ("object" if dig(option, "$ref") else [])
-            types += kind if isinstance(kind, list) else [kind]
-        is_reference = any(
-            dig(option, "$ref") or dig(option, "enum") or dig(option, "properties") for option in options
-        )
-        outline[name] = "defined" if is_reference else "/".join(sorted({str(t).lower() for t in types} - {"null"}))
-    return outline
 
 
 def _schema_differences(request: ModelRequest, call: Call, golden: GoldenReply) -> Iterator[str]:
@@ -94,20 +89,26 @@ def _breach(document: Any, value: Any) -> str | None:
     return breaches[0].message if breaches else None
 
 
-def _param_differences(request: ModelRequest, api: str, call: Call) -> Iterator[str]:
+def _choice_differences(request: ModelRequest, call: Call, as_sent: ModelRequest) -> Iterator[str]:
+    """How the model is held to a tool or a schema, which every API can say."""
+    has_schema = request.schema is not None or answer_tool(request, call.prompt) is not None
+    if (call.request.schema is not None or call.request.forced_tool) and not has_schema:
+        yield f"no schema, and the contract has `{'tool' if call.prompt.tool else 'native_schema'}`"
+    if request.forced_tool in call.prompt.tools and request.forced_tool != as_sent.forced_tool:
+        yield f'the tool "{request.forced_tool}" forced, and the contract leaves the choice to the model'
+
+
+def _param_differences(request: ModelRequest, api: str, call: Call, as_sent: ModelRequest) -> Iterator[str]:
     pinned_model = (call.request.model or "").removeprefix("models/")
     if request.model and pinned_model and str(request.model).removeprefix("models/") != pinned_model:
         yield f"the model {show(request.model)}, and the contract has {show(pinned_model)}"
     if api != call.endpoint.api:  # each API spells its parameters in its own way
         return
-    wire = call.endpoint.wire
-    with suppress(ValueError, LookupError, TypeError, AttributeError):  # params can spoil our own request
-        path = wire.path_for("", call.request.model, stream=False).partition("?")[0]
-        pinned, sent = _flat(wire.read_request(wire.body(call.request), path).params), _flat(request.params)
-        for name in sorted(pinned.keys() | sent.keys()):
-            if sent.get(name) != pinned.get(name):
-                values = [show(each[name]) if name in each else "none" for each in (sent, pinned)]
-                yield f"{name} {values[0]}, and the contract has {values[1]}"
+    pinned, sent = _flat(as_sent.params), _flat(request.params)
+    for name in sorted(pinned.keys() | sent.keys()):
+        if sent.get(name) != pinned.get(name):
+            values = [show(each[name]) if name in each else "none" for each in (sent, pinned)]
+            yield f"{name} {values[0]}, and the contract has {values[1]}"
 
 
 def _flat(params: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -14,12 +14,20 @@ def turns_fit(pattern: Pattern, turns: Sequence[Turn]) -> bool:
         if isinstance(wanted, HistorySlot):
             reached = set(range(min(reached), len(turns) + 1))
             continue
-        may_be_absent = all(isinstance(piece, MediaSlot) for piece in wanted.pieces)
         taken = {count + 1 for count in reached if count < len(turns) and _turn_fits(wanted, turns[count])}
-        reached = reached | taken if may_be_absent else taken
+        reached = reached | taken if _may_be_absent(wanted) else taken
         if not reached:
             return False
     return len(turns) in reached
+
+
+def _may_be_absent(wanted: TurnPattern) -> bool:
+    """With no media, or with a text of the system or the model that came out empty, nothing is sent."""
+    may_be_empty = wanted.role in ("system", "assistant")
+    return all(
+        isinstance(piece, MediaSlot) or (may_be_empty and isinstance(piece, TextPattern) and fits(piece.shape, ""))
+        for piece in wanted.pieces
+    )
 
 
 def _turn_fits(wanted: TurnPattern, turn: Turn) -> bool:

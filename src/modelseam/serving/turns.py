@@ -7,7 +7,7 @@ from typing import NamedTuple
 from modelseam.apis.custom.wire import ONE_TEXT
 from modelseam.apis.fields import json_or_text
 from modelseam.contract.model import HistorySlot, MediaSlot, MessageTemplate, Prompt
-from modelseam.messages import SYSTEM_ROLES, Media, Message, Part, Text, ToolCall, ToolResult
+from modelseam.messages import SYSTEM_ROLES, Media, Message, Opaque, Part, Text, ToolCall, ToolResult
 from modelseam.templates.template import Gap, Shape
 
 _OPTIONAL_NEWLINE = Gap((("\n",), ()))
@@ -55,11 +55,20 @@ def turns_of(messages: Sequence[Message], layout: Layout) -> tuple[Turn, ...]:
     for message in messages:
         if _is_joined(message.role, layout, at_start=not turns):
             joined.append(message.text)
-        else:
+        elif not _is_silent(message):
             turns.append(Turn(message.role, _pieces(message, layout)))
-    if joined:
+    if joined and (layout.one_text or any(joined)):  # an empty system text is left out by most APIs
         turns.insert(0, Turn(ONE_TEXT if layout.one_text else "system", (Piece("text", "\n\n".join(joined)),)))
     return tuple(turns)
+
+
+def _is_silent(message: Message) -> bool:
+    """A turn in which the model said nothing, which some APIs refuse and so never get."""
+    return (
+        message.role == "assistant"
+        and not message.text.strip()
+        and all(isinstance(part, Text | Opaque) for part in message.parts)
+    )
 
 
 def _is_joined(role: str, layout: Layout, *, at_start: bool) -> bool:

@@ -1,5 +1,6 @@
 """Requests and replies of Anthropic Messages."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
@@ -17,7 +18,8 @@ from modelseam.apis.fields import (
     tool_call,
     usage_in,
 )
-from modelseam.apis.wire import Wire, other_fields, split_system, usual_settings, with_results_joined
+from modelseam.apis.turns import with_acceptable_ids, with_results_joined, without_silent_turns
+from modelseam.apis.wire import Wire, other_fields, split_system, usual_settings
 from modelseam.findings import Usage
 from modelseam.jsondata import dig
 from modelseam.messages import (
@@ -36,6 +38,7 @@ from modelseam.messages import (
 )
 
 _DEFAULT_MAX_TOKENS = 4096  # the API demands a limit
+_CALL_ID = re.compile(r"[a-zA-Z0-9_-]+")
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _TOOL_CHOICES = {"any": "required", "tool": "required", "none": "none"}
 _NOT_PARAMS = ("model", "system", "messages", "tools", "tool_choice", "output_config", "output_format", "stream")
@@ -62,7 +65,8 @@ class Anthropic(Wire):
 
     def write_request(self, request: ModelRequest) -> Json:
         system, turns = split_system(request.messages)
-        messages = [self._write_message(message) for message in with_results_joined(turns)]
+        turns = with_results_joined(with_acceptable_ids(without_silent_turns(turns, self.name), _CALL_ID))
+        messages = [self._write_message(message) for message in turns]
         body: Json = {"model": request.model, "max_tokens": _DEFAULT_MAX_TOKENS, "messages": messages}
         if system:
             body["system"] = system

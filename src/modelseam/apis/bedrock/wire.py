@@ -11,7 +11,8 @@ from modelseam.apis.anthropic.schema import supported_schema
 from modelseam.apis.bedrock import frames, stream
 from modelseam.apis.bedrock.media import read_media, takes, with_plain_bytes, write_media
 from modelseam.apis.fields import Json, objects, optional, required, texts_in, tool_call, usage_in
-from modelseam.apis.wire import RawEvent, Wire, other_fields, split_system, usual_settings, with_results_joined
+from modelseam.apis.turns import with_acceptable_ids, with_results_joined, without_silent_turns
+from modelseam.apis.wire import RawEvent, Wire, other_fields, split_system, usual_settings
 from modelseam.findings import Usage
 from modelseam.jsondata import compact, dig
 from modelseam.messages import (
@@ -28,6 +29,7 @@ from modelseam.messages import (
     text_message,
 )
 
+_CALL_ID = re.compile(r"[a-zA-Z0-9_.:-]{1,64}")
 _INPUT_COUNTS = ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens")
 _PATH = re.compile(r"/model/(.+)/converse(-stream)?$")
 
@@ -35,6 +37,7 @@ _PATH = re.compile(r"/model/(.+)/converse(-stream)?$")
 class Bedrock(Wire):
     name = "bedrock"
     stream_type = frames.MEDIA_TYPE
+    tools_path = ("toolConfig", "tools")
     signs_requests = True
     price_list_flavors = ("default",)
     setting_paths = usual_settings("inferenceConfig", limit="maxTokens", top_p="topP")
@@ -55,8 +58,9 @@ class Bedrock(Wire):
 
     def write_request(self, request: ModelRequest) -> Json:
         system, turns = split_system(request.messages)
+        turns = with_results_joined(with_acceptable_ids(without_silent_turns(turns, self.name), _CALL_ID))
         document_numbers = itertools.count(1)
-        body: Json = {"messages": [self._write_message(each, document_numbers) for each in with_results_joined(turns)]}
+        body: Json = {"messages": [self._write_message(each, document_numbers) for each in turns]}
         if system:
             body["system"] = [{"text": system}]
         if request.tools:
@@ -179,7 +183,8 @@ def _write_block(part: Part, document_numbers: Iterator[int]) -> Json:
     if isinstance(part, ToolCall):
         return {"toolUse": {"toolUseId": part.id, "name": part.name, "input": part.arguments}}
     if isinstance(part, ToolResult):
-        return {"toolResult": {"toolUseId": part.call_id, "content": [{"text": part.content}]}}
+        text = part.content if part.content.strip() else json.dumps(part.content)  # a blank one is refused
+        return {"toolResult": {"toolUseId": part.call_id, "content": [{"text": text}]}}
     if isinstance(part, Opaque):
         return part.data
     return write_media(part, document_numbers)

@@ -8,7 +8,6 @@ from urllib.parse import quote, unquote
 
 from modelseam.apis.fields import (
     Json,
-    json_or_text,
     latest,
     media_from_base64,
     media_from_url,
@@ -19,9 +18,10 @@ from modelseam.apis.fields import (
     tool_call,
     usage_in,
 )
-from modelseam.apis.wire import Wire, other_fields, split_system, usual_settings, with_results_joined
+from modelseam.apis.turns import with_results_joined, without_silent_turns
+from modelseam.apis.wire import Wire, other_fields, split_system, usual_settings
 from modelseam.findings import Usage
-from modelseam.jsondata import dig
+from modelseam.jsondata import dig, parse_strict
 from modelseam.messages import (
     OWN_CALL_ID,
     Message,
@@ -39,6 +39,8 @@ from modelseam.messages import (
 _INPUT_COUNTS = ("promptTokenCount", "toolUsePromptTokenCount")
 _OUTPUT_COUNTS = ("candidatesTokenCount", "thoughtsTokenCount")
 _SCHEMA_KEYS = ("responseJsonSchema", "responseSchema")
+_CHECKS_SIGNATURES = re.compile(r"gemini-([3-9]|\d\d|[a-z-]+-latest)")
+_NO_SIGNATURE = "skip_thought_signature_validator"  # Google's own word for a call that Gemini did not make
 _TOOL_CHOICES = {"ANY": "required", "NONE": "none"}
 
 
@@ -71,7 +73,10 @@ class Gemini(Wire):
 
     def write_request(self, request: ModelRequest) -> Json:
         system, turns = split_system(request.messages)
-        body: Json = {"contents": [self._write_content(message) for message in with_results_joined(turns)]}
+        turns = with_results_joined(without_silent_turns(turns, self.name))
+        body: Json = {"contents": [self._write_content(message) for message in turns]}
+        if _CHECKS_SIGNATURES.search(request.model or ""):
+            _mark_unsigned_calls(turns, body["contents"])
         if system:
             body["systemInstruction"] = {"role": "user", "parts": [{"text": system}]}
         if request.tools:
@@ -94,8 +99,7 @@ class Gemini(Wire):
         if isinstance(part, ToolCall):
             return {"functionCall": {**_id(part.id), "name": part.name, "args": part.arguments}} | self.extra_of(part)
         if isinstance(part, ToolResult):
-            value = json_or_text(part.content)
-            response = value if isinstance(value, dict) else {"result": part.content}
+            response = _as_object(part.content)
             return {"functionResponse": {**_id(part.call_id), "name": part.name, "response": response}}
         if isinstance(part, Opaque):
             return part.data
@@ -200,6 +204,23 @@ class Gemini(Wire):
 
     def has_token(self, event: Json) -> bool:
         return bool(dig(event, "candidates", 0, "content", "parts"))
+
+
+def _mark_unsigned_calls(turns: list[Message], contents: list[Json]) -> None:
+    """Each step since the user last spoke needs a signature, which one that another model took does not have."""
+    for message, content in zip(reversed(turns), reversed(contents), strict=True):
+        if message.role == "user":
+            return
+        if first_call := next((part for part in content["parts"] if "functionCall" in part), None):
+            first_call.setdefault("thoughtSignature", _NO_SIGNATURE)
+
+
+def _as_object(result: str) -> Json:
+    try:
+        value = parse_strict(result)
+    except ValueError:
+        value = None
+    return value if isinstance(value, dict) else {"result": result}
 
 
 def _id(call_id: str) -> Json:
