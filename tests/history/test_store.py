@@ -49,6 +49,7 @@ def ask():
 
 def test_every_attempt_is_a_row_and_history_sums_them(repo, server, sql):
     odd_model = "x'); DROP TABLE results; --%s\0"
+    repo.policy(retry_max_wait="0s")
     server.will(chat("{"), chat(), error(500), chat(model=odd_model), chat())
     (sha,) = {ask().prompt_sha for _ in range(4)}
     rows = sql("SELECT attempt, status, prompt_sha FROM results ORDER BY id")
