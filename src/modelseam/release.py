@@ -1,5 +1,5 @@
 """What names this release."""
 
-VERSION = "1.0.0"
+VERSION = "1.1.0"
 REPOSITORY = "OWNER/modelseam"
 MAJOR_TAG = "v1"
