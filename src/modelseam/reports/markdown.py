@@ -181,7 +181,7 @@ def _about(subject: str, text: str) -> str:
 def _comparison_blocks(comparison: Comparison, most_rows: int) -> Iterator[str]:
     yield from table_blocks(comparison_table(comparison), most_rows)
     yield from (f"> {prose(caveat)}" for caveat in comparison_caveats(comparison))
-    for heading, is_new in (("What breaks", True), ("What fails with today's model too", False)):
+    for heading, is_new in (("What breaks", True), ("What already fails with today's model", False)):
         if failures := [failure for failure in comparison.failures if failure.is_new == is_new]:
             yield f"### {heading}"
             yield from _bullets([_failure_item(failure) for failure in failures], most_rows)
