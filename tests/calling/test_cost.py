@@ -96,6 +96,12 @@ def test_the_price_list_is_for_the_model_that_answered_at_that_provider(monkeypa
     assert priced(flex, url=OPENAI, stream=True) == listed / 2
 
 
+def test_the_price_list_charges_for_reasoning_that_is_only_in_the_total():
+    url, model = URLS["googleapis.com"] + "/v1beta/openai", "gemini-3.8-flash"
+    hidden = priced(with_usage(model, total_tokens=2000), url=url, model=model)
+    assert hidden == priced(with_usage(model, completion_tokens=1000, total_tokens=2000), url=url, model=model) > 0
+
+
 def test_bedrock_is_priced_by_the_model_that_was_asked_for():
     url, body = "https://bedrock-runtime.us-east-1.amazonaws.com", {"usage": {"inputTokens": 10**6, "outputTokens": 0}}
     assert priced(body, "bedrock", url=url, model="us.amazon.nova-lite-v1:0") == 0.06
@@ -187,7 +193,12 @@ def test_costs_agree_with_genai_prices_on_recorded_replies():
             assert priced(data, case["api"], url=URLS[case["provider"]], stream=case["stream"]) is None
             continue
         wanted, options = pytest.approx(float(listed.total_price)), {"stream": case["stream"]}
-        assert priced(data, case["api"], url=URLS[case["provider"]], **options) == wanted, case["id"]
+        cost = priced(data, case["api"], url=URLS[case["provider"]], **options)
+        # Gemini's OpenAI API has its reasoning in the total alone. We count that, and genai-prices does not.
+        if (case["provider"], case["api"]) == ("googleapis.com", "openai-chat"):
+            assert cost >= float(listed.total_price), case["id"]
+            continue
+        assert cost == wanted, case["id"]
         by_list += 1
 
         # Our own arithmetic must agree too, wherever four flat prices say it all.
@@ -195,9 +206,7 @@ def test_costs_agree_with_genai_prices_on_recorded_replies():
         prices = {ours: getattr(listed.model_price, f"{theirs}_mtok") for ours, theirs in names.items()}
         prices = {name: float(getattr(price, "base", price)) for name, price in prices.items() if price is not None}
         others = ("web_searches", "cache_write_1h_tokens", "input_audio_tokens", "output_image_tokens")
-        # Gemini's OpenAI API has its reasoning in the total alone. We count that, and genai-prices does not.
-        hides_reasoning = (case["provider"], case["api"]) == ("googleapis.com", "openai-chat")
-        if not any(map(usage.reported_value, others)) and not hides_reasoning:
+        if not any(map(usage.reported_value, others)):
             assert priced(data, case["api"], price=prices, **options) == wanted, case["id"]
             by_price += 1
     print(f"{by_list} agree by the list, and {by_price} by `price`")

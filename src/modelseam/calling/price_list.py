@@ -23,7 +23,10 @@ def listed_cost(url: str, models: Sequence[str], usage: Usage, body: Any, flavor
     if prices is None:
         return None
     # The list's own reading of a reply knows more than our counts: audio, web searches, and how long a cache lasts.
-    readings = [*_own_readings(prices, url, body, flavors), _from_counts(prices, usage)]
+    readings = _own_readings(prices, url, body, flavors)
+    # But it misses reasoning that a reply counts only in its total, as on Gemini's OpenAI API.
+    readings = [each for each in readings if (each.output_tokens or 0) >= (usage.output_tokens or 0)]
+    readings.append(_from_counts(prices, usage))
     for model in models:
         for reading in readings:
             with suppress(*_CANNOT_PRICE):
