@@ -1,5 +1,6 @@
 """`init`: writes a contract, a policy and a workflow. It never overwrites a file."""
 
+import os
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -13,6 +14,7 @@ from modelseam.commands.adoption.finding import find_prompt_files
 from modelseam.commands.adoption.sample import sample_draft, write_sample
 from modelseam.commands.adoption.telling import nothing_to_adopt
 from modelseam.commands.init_command import init_command
+from modelseam.commands.init_endpoints import only_endpoint
 from modelseam.commands.options import TakesProgram, file_options
 from modelseam.commands.scaffold import InitOptions, Scaffold, endpoint_from
 from modelseam.errors import ConfigError
@@ -74,6 +76,8 @@ def _draft(scaffold: Scaffold, options: InitOptions) -> Draft:
     found = find_prompt_files(scaffold.folder, options.prompts)
     adopted = adopt(scaffold.folder, found)
     if adopted.entries:
+        if not (options.url or options.api) and (usual := only_endpoint(options, os.environ)):
+            endpoint = usual | ({"model": options.model} if options.model else {})
         return draft_contract(scaffold, options, endpoint, found, adopted)
     # Beside a real program, a sample would make a green check that proves nothing about it.
     if options.prompts or found.code or found.candidates or found.passed_over:

@@ -1,4 +1,4 @@
-"""The endpoints that `init -- COMMAND` starts from: the one in the options, or those whose keys are set."""
+"""The endpoints that `init` starts from: the one in the options, or those whose keys are set."""
 
 import re
 from collections.abc import Mapping
@@ -39,6 +39,15 @@ def starting_endpoints(options: InitOptions, environ: Mapping[str, str]) -> dict
     if not endpoints:
         raise ConfigError(_no_key_message())
     return endpoints
+
+
+def only_endpoint(options: InitOptions, environ: Mapping[str, str]) -> Fields | None:
+    """The endpoint that `--key-env` or the environment points to, or None unless there is just one."""
+    try:
+        [fields] = starting_endpoints(InitOptions(key_env=options.key_env), environ).values()
+    except (ConfigError, ValueError):
+        return None
+    return fields
 
 
 def _from_options(options: InitOptions, url: str, environ: Mapping[str, str]) -> Fields:

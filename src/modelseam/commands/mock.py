@@ -61,7 +61,7 @@ def _serve(session: MockSession, port: int, faults: Sequence[str]) -> Report:
 
 def _notes(mock: Mock) -> list[str]:
     prompts = sorted({call.prompt for call in mock.calls if call.prompt})
-    names = f" for {some_of(prompts, 10)}" if prompts else ""
+    names = f", answered from {some_of(prompts, 10)}" if prompts else ""
     notes = [f"requests to the mock: {len(mock.calls):,}{names}"]
     if mock.not_applied:
         notes.append(f"a fault did not apply, so a good reply was sent: {mock.not_applied}")

@@ -142,7 +142,7 @@ class RecordingSession:
         """Tidies the files, once the session is closed. It prunes only if all went well."""
         played = self._played()
         report = self.report(status, must_be_used=not played and not self._interrupted)
-        notes = [f"requests sent on: {len(self._samples):,}; answered from the evidence: {self._answered():,}"]
+        notes = [f"requests sent to the endpoint: {len(self._samples):,}; replayed: {self._answered():,}"]
         if prune and report.exit_status:
             prune = False
             notes.append("nothing was pruned, since the command or a reply failed")

@@ -19,7 +19,7 @@ from modelseam.files.validation import validate
 from modelseam.files.yaml_writer import write_yaml
 from modelseam.release import MAJOR_TAG, REPOSITORY
 
-_EXAMPLE_ENDPOINT = {"api": "openai-chat", "url": "https://openrouter.ai/api/v1", "key_env": "OPENROUTER_API_KEY"}
+EXAMPLE_ENDPOINT = {"api": "openai-chat", "url": "https://openrouter.ai/api/v1", "key_env": "OPENROUTER_API_KEY"}
 _LIMITS = """\
 limits:                       # for each call; past one, the run fails. Tighten them to what you expect
   timeout: {timeout}s
@@ -54,7 +54,7 @@ def endpoint_from(options: InitOptions) -> dict[str, Any]:
     given = {key: value for key in ("api", "url", "key_env", "model") if (value := getattr(options, key))}
     if "url" not in given and given.get("api", "openai-chat") != "openai-chat":
         raise ConfigError("--api needs --url too")
-    endpoint = ({"api": "openai-chat"} if "url" in given else _EXAMPLE_ENDPOINT) | given
+    endpoint = ({"api": "openai-chat"} if "url" in given else EXAMPLE_ENDPOINT) | given
     # Checked before anything is written, since a wrong option may be the key itself.
     document = Document("options", write_yaml({"version": 1, "endpoints": {"main": endpoint}}))
     read_endpoints(document, validate(document, "contract"))

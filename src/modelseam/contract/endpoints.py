@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 from modelseam.apis import API_NAMES, wire_for
 from modelseam.apis.custom.wire import DEFAULT_REPLY, DEFAULT_REQUEST, PLACEHOLDER, PLACEHOLDER_NAMES
 from modelseam.contract.model import Endpoint
+from modelseam.contract.stubs import STUB
 from modelseam.errors import suggest
 from modelseam.files.document import Document
 from modelseam.jsondata import KeyPath, show
@@ -46,13 +47,17 @@ def read_endpoints(document: Document, spoiled: set[KeyPath]) -> dict[str, Endpo
     return endpoints
 
 
-def note_missing_models(document: Document, spoiled: set[KeyPath], used: Iterable[Endpoint]) -> None:
+def note_missing_models(
+    document: Document, spoiled: set[KeyPath], used: Iterable[Endpoint], *, refuse_stubs: bool
+) -> None:
     """Only an endpoint that declared prompts go to needs a model, since a program's own requests name theirs."""
     for endpoint in used:
         at = ("endpoints", endpoint.name)
         is_spoiled = not spoiled.isdisjoint([at, (*at, "api"), (*at, "model")])
         if endpoint.model is None and endpoint.api != "custom" and not is_spoiled:
             document.note(at, f'endpoint "{endpoint.name}" has no "model"; add the name of the model to call')
+        elif endpoint.model == STUB and refuse_stubs:
+            document.note((*at, "model"), f'the model of "{endpoint.name}" is still {STUB}; name the model to call')
 
 
 def url_mistake(url: str, api: str) -> str | None:

@@ -30,6 +30,7 @@ def read_contract(folder: Folder, file: str, *, with_cases: bool = True) -> Cont
     contract = Contract(file, endpoints, complete, locate, reader.limits, tuple(document.data.get("ignore", ())))
     named = {name for prompt in complete.values() for name in prompt.endpoints if name in endpoints}
     contract = contract._replace(recordings=read_recording_rules(document, folder, reader.schemas, reader.limits))
-    note_missing_models(document, spoiled, [each for name in named for each in contract.with_fallbacks(name)])
+    used = {each.name: each for name in named for each in contract.with_fallbacks(name)}
+    note_missing_models(document, spoiled, used.values(), refuse_stubs=with_cases)
     document.raise_any()
     return contract

@@ -180,6 +180,10 @@ class PromptReader:
             sources["prompt"] = self._from_contract((*at, "user"), fields["user"], reading)
         else:
             path = fields.get("file", f"prompts/{at[-1]}.txt")
+            if "system" in fields and "file" not in fields and not self._folder.exists(path):
+                advice = f"write it under `user`, name its `file`, or create {path}"
+                self._document.note((*at, "system"), f'prompt "{at[-1]}" has no message from the user; {advice}')
+                return None
             sources["prompt"] = self._from_file((*at, "file"), path, "user", reading)
         read = {part: source for part, source in sources.items() if source}
         return read if len(read) == len(sources) else None

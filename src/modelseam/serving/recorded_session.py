@@ -45,8 +45,15 @@ class RecordedSession:
             return finding
         if mock.nearest[finding] <= self.replayed:
             return finding._replace(fix=self.record_command())
-        finding = finding._replace(fix=self.record_command("--prune"))
-        if {exchange.recording for exchange in self.replayed} | self._missed >= set(self.recordings.chosen):
+        reached = {exchange.recording for exchange in self.replayed} | self._missed
+        if _is_the_actions(self._program) or reached >= set(self.recordings.chosen):
+            return finding._replace(fix=self.record_command("--prune"))
+
+        # The command may be only some of the tests, and the recordings of the others must stay.
+        names = sorted(recording.name for recording in self._missed)
+        finding = finding._replace(fix=self.record_command("--prune", *names))
+        accounted_for = self.replayed.union(*mock.nearest.values())
+        if all(accounted_for.issuperset(recording.exchanges) for recording in self._missed):
             return finding
         return finding._replace(message=f"{finding.message}. Leave out --prune below if you ran only some tests")
 
@@ -83,9 +90,14 @@ class RecordedSession:
         ]
 
 
+def _is_the_actions(program: Sequence[str]) -> bool:
+    """Whether this is the action's `command`, which is the whole test suite, wrapped in the runner's own Bash."""
+    return list(program[1:-1]) == ["-e", "-o", "pipefail", "-c"]
+
+
 def _as_typed(program: Sequence[str]) -> str:
-    """The command as a person would type it. The action wraps its `command` in the runner's own Bash."""
-    if list(program[1:-1]) != ["-e", "-o", "pipefail", "-c"]:
+    """The command as a person would type it."""
+    if not _is_the_actions(program):
         return shlex.join(program)
     script = program[-1].strip()
     is_one_plain_command = re.fullmatch(r"[\w./-]+( [\w./:=,@+ '\"-]*)?", script)

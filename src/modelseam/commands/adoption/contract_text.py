@@ -14,8 +14,9 @@ from modelseam.commands.adoption.entries import (
     pinned_paths,
 )
 from modelseam.commands.adoption.finding import Found, may_be_a_prompt
+from modelseam.commands.adoption.guessing import reads_like_a_system_prompt, role_in_name
 from modelseam.commands.adoption.telling import findings
-from modelseam.commands.scaffold import USUAL_TOKENS, InitOptions, Scaffold, contract_head
+from modelseam.commands.scaffold import EXAMPLE_ENDPOINT, USUAL_TOKENS, InitOptions, Scaffold, contract_head
 from modelseam.contract.file_settings import models_agree
 from modelseam.contract.stubs import STUB, stubs_in
 from modelseam.errors import ConfigError, some_of
@@ -54,7 +55,7 @@ def draft_contract(
     beside = dict.fromkeys(unused, "it was not looked at; to adopt it, name it with --prompts")
     adopted = adopted._replace(left_out=beside | adopted.left_out)
     text += write_yaml({"prompts": prompts})
-    to_do = [*endpoint_step(scaffold, options), *_steps(scaffold, entries, prompts, jinja_options)]
+    to_do = [*endpoint_step(scaffold, options, endpoints["main"]), *_steps(scaffold, entries, prompts, jinja_options)]
     return Draft(text, list(findings(found, adopted)), to_do)
 
 
@@ -64,12 +65,19 @@ def with_model(endpoint: dict[str, Any], options: InitOptions) -> dict[str, Any]
         return endpoint
     if options.url:
         raise ConfigError("--url needs --model too: the name of the model to call")
-    return endpoint | {"model": _EXAMPLE_MODEL}
+    return endpoint | {"model": _EXAMPLE_MODEL if endpoint["url"] == EXAMPLE_ENDPOINT["url"] else STUB}
 
 
-def endpoint_step(scaffold: Scaffold, options: InitOptions) -> Iterator[str]:
-    if options.url is None:
-        yield f"In {scaffold.shown(scaffold.contract)}, the endpoint is an example: set its url, key_env and model."
+def endpoint_step(scaffold: Scaffold, options: InitOptions, endpoint: Mapping[str, Any]) -> Iterator[str]:
+    if options.url:
+        return
+    contract = scaffold.shown(scaffold.contract)
+    if endpoint["url"] == EXAMPLE_ENDPOINT["url"]:
+        yield f"In {contract}, the endpoint is an example: set its url, key_env and model."
+        yield f"If you change key_env, replace {endpoint['key_env']} in the workflow too."
+        return
+    step = f"In {contract}, check that the endpoint is your program's: {endpoint['url']}, going by your environment."
+    yield f"{step} Set its model." if endpoint.get("model") == STUB else step
 
 
 def _endpoints(
@@ -121,6 +129,11 @@ def _steps(
         yield f"In {scaffold.shown(scaffold.contract)}, replace each {STUB} with a real value. They are in: {stubbed}."
     if len(stubs) > _MANY_STUBS:
         yield f"That is {len(stubs):,} values. `modelseam init -- COMMAND` needs none: it records your program's own."
+    if doubtful := [entry.name for entry in entries if _may_be_a_system_prompt(entry)]:
+        yield (
+            f"These read like system prompts, but are sent as the user's message: {some_of(doubtful)}. If that is "
+            "wrong, name the file under `system` in place of `file`, and add a question under `user`."
+        )
     if replacing := names("template", "replace"):
         yield f"Delete any var that is not a placeholder, so that its braces stay as text, in: {replacing}."
     if ignoring := names("ignore_keys"):
@@ -131,4 +144,12 @@ def _steps(
         yield f"`evaluators` are not run. For an exact answer, add an `expect`, in: {some_of(evaluated)}."
     if any("jsonSchema" not in entry.settings for entry in entries):
         yield "Give a `schema` to each prompt that answers in JSON. Without one, any text passes."
-    yield "Run `modelseam record`, then `modelseam check`, and commit the goldens."
+    yield "Run `modelseam record`, which saves the replies in *.golden.yml files. Then `modelseam check`, and commit."
+
+
+def _may_be_a_system_prompt(entry: Entry) -> bool:
+    """Its placeholders may hold the user's question, or only settings, and the file does not say which."""
+    main = entry.main
+    if entry.system or main is None or main.layout == "messages" or role_in_name(entry.name) == "user":
+        return False
+    return reads_like_a_system_prompt(main.body)

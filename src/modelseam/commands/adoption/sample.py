@@ -42,7 +42,7 @@ def sample_draft(scaffold: Scaffold, options: InitOptions, endpoint: dict[str, A
         "If your prompts are in code, run `modelseam init -- COMMAND` instead, with a command that sends them.\n",
     ]
     to_do = [
-        *endpoint_step(scaffold, options),
+        *endpoint_step(scaffold, options, endpoint),
         "Run `modelseam check`. It passes now, on a written reply; `modelseam record` gets a real one.",
     ]
     return Draft(text, findings, to_do, is_sample=True)

@@ -12,6 +12,7 @@ from modelseam.jsondata import dig
 _MOST_WORDS, _LONGEST = 5, 40
 _TEXT_KEYS = ("text", "content", "parts", "prompt", "input", "query")
 _FILLER = {"a", "an", "the", "you", "your", "are", "is", "of", "to", "and", "that", "who", "please", "s", "re"}
+_LOOSE_END = re.compile(r"(-(in|on|at|as|by|for|from|into|with|or))+$")  # left where a sentence was cut
 # Windows cannot hold a file with one of these names, and `media` is our folder's.
 _RESERVED = re.compile(r"con|prn|aux|nul|com\d|lpt\d|media")
 
@@ -80,4 +81,5 @@ def _slug(text: str) -> str:
     slug = "-".join(telling[:_MOST_WORDS])
     if len(slug) > _LONGEST:
         slug = slug[: _LONGEST + 1].rpartition("-")[0] or slug[:_LONGEST]
+    slug = _LOOSE_END.sub("", slug)
     return f"{slug}-prompt" if _RESERVED.fullmatch(slug) else slug
