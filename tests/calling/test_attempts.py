@@ -19,10 +19,11 @@ from modelseam.signals import Action, Signal
 
 MAIN, SPARE, THIRD = (Endpoint(name, "openai-chat", "", "demo-1") for name in ("main", "spare", "third"))
 POLICY = Policy()
+HELLO = text_message("user", "hi")
 BAD = chat("{")
 
 
-def question(messages=(text_message("user", "hi"),), case=None, **fields):
+def question(messages=(HELLO,), case=None, **fields):
     prompt = built_in_prompt("ping")._replace(**{"schema": sent_schema(SCHEMA), "repair": True} | fields)
     return address(prompt, MAIN, messages, case)
 

@@ -219,3 +219,11 @@ def test_a_golden_is_valid_under_its_schema(repo):
     assert repo.contract(answer={"schema": SCHEMA}).pin(GOOD).run("check").status == 0
     edit(repo, GOLDEN, "version: 2", "version: 3")
     assert "upgrade modelseam" in repo.run("check").errors[0][2]
+
+
+def test_a_hand_edit_does_not_let_the_next_recording_take_another_model(repo, server):
+    repo.contract().policy(probe={"confirm": 0}).run("record")
+    repo.write("prompts/answer.golden.yml", repo.read("prompts/answer.golden.yml").replace("0.9", "0.8"))
+    server.will(chat(model="other-2"))
+    ran = repo.run("record")
+    assert (ran.status, ran.signals) == (1, ["model.unexpected"])

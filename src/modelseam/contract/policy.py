@@ -104,11 +104,10 @@ def _rule_mistake(pattern: str, action: Action) -> str | None:
 
 def governed_by(pattern: str, action: Action) -> list[Signal]:
     """The signals that a rule changes: never a fixed one, and only outages go stale."""
-    return [
-        signal
-        for signal in Signal
-        if fnmatchcase(signal, pattern) and not signal.fixed and (action is not Action.STALE or signal.is_outage)
-    ]
+    matched = [signal for signal in Signal if fnmatchcase(signal, pattern)]
+    # Every answer in a test has `mock.answered`, so a strict glob would leave the library with none there.
+    matched = [signal for signal in matched if signal is not Signal.MOCK_ANSWERED or pattern == signal]
+    return [signal for signal in matched if not signal.fixed and (action is not Action.STALE or signal.is_outage)]
 
 
 def resolve_actions(rules: Mapping[str, Action]) -> dict[Signal, Action]:

@@ -43,7 +43,8 @@ def _recorded_replies(contract: Contract, prompt: Prompt, golden: Golden, name: 
             is_todays_model = True
         else:
             is_todays_model = not _model_may_have_changed(contract, prompt, golden, (case_name, name))
-        if is_todays_model and not reply.is_edited:
+        # An edit must not bring in another model's id, nor let the next recording take any model that answers.
+        if is_todays_model and (not reply.is_edited or same_model(endpoint.model or "", reply.model_id)):
             yield reply
 
 

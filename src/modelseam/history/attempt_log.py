@@ -44,24 +44,27 @@ class AttemptLog(Listener):
     def __init__(self, settings: LogSettings, call: Call, cancel: Cancel | None = None) -> None:
         self._settings, self._call, self._cancel = settings, call, cancel
         self.store = settings.store
-        self._account: str | None = None  # that of the first endpoint
+        self._accounts: list[str] = []  # where the question has gone, the first endpoint first
 
     @property
-    def answer_key(self) -> str:
-        """An answer is served again only to the same request, URL and key. A mock's is kept apart."""
-        space = "mock" if self._settings.source == "mock" else self._account
+    def answer_keys(self) -> list[str]:
+        """Where an answer to this question may be kept: from its own endpoint, or from a fallback that it reached."""
+        return list(dict.fromkeys(map(self._answer_key, self._accounts)))
+
+    def _answer_key(self, account: str) -> str:
+        """An answer is served again only to the same request, URLs and keys. A mock's is kept apart."""
+        accounts = "+".join(dict.fromkeys([self._accounts[0], account]))
+        space = "mock" if self._settings.source == "mock" else accounts
         return f"{space} {request_sha(self._call)} {self._call.prompt.name}/{self._call.endpoint.name}"
 
     def addressed(self, target: Target) -> None:
-        if self._account is None:
-            self._account = target.account
+        self._accounts.append(target.account)
 
     async def attempted(self, attempt: Attempt, is_last: bool) -> int | None:
         return self.store.add(self.entry(attempt, is_last))
 
     def entry(self, attempt: Attempt, is_last: bool) -> Entry:
-        if self._account is None:
-            self._account = attempt.account
+        self._accounts.append(attempt.account)
         settings, judged, reply = self._settings, attempt.judged, attempt.reply
         row = self._row(attempt, is_last)
         is_whole = reply.status and not reply.broken
@@ -75,7 +78,7 @@ class AttemptLog(Listener):
         raw = _redacted(attempt) if keeps_raw else None
         call = attempt.call
         kept = KeptReply(raw, call.endpoint.api, call.request.stream, settings.policy.keep_raw) if raw else None
-        return Entry(row, kept, KeptAnswer(self.answer_key, text, max_age) if max_age else None)
+        return Entry(row, kept, KeptAnswer(self._answer_key(attempt.account), text, max_age) if max_age else None)
 
     def _row(self, attempt: Attempt, is_last: bool) -> Row:
         call, judged = attempt.call, attempt.judged
@@ -112,9 +115,10 @@ class AttemptLog(Listener):
 
         `account` is for a question that was never sent: that of another attempt on its endpoint.
         """
-        self._account = self._account or account
+        if account:
+            self._accounts.append(account)
         max_age = self.stale_max_age(fault)
-        stored = self.store.answer(self.answer_key, max_age) if max_age else None
+        stored = newest([self.store.answer(key, max_age) for key in self.answer_keys]) if max_age else None
         return self.if_still_valid(stored) if stored else None
 
     def stale_max_age(self, fault: Finding) -> float | None:
@@ -124,6 +128,10 @@ class AttemptLog(Listener):
     def if_still_valid(self, stored: StoredAnswer) -> StaleAnswer | None:
         judged = judge_text(stored.text, self._call._replace(case=None))
         return StaleAnswer(stored.row_id, stored.row, judged) if judged.valid else None
+
+
+def newest(found: list[StoredAnswer | None]) -> StoredAnswer | None:
+    return max(filter(None, found), key=lambda stored: stored.row.created_at, default=None)
 
 
 def _redacted(attempt: Attempt) -> Reply | None:

@@ -10,7 +10,7 @@ from modelseam.calling.driver import Listener
 from modelseam.calling.transport.targets import Target
 from modelseam.calling.waiting import Waiter
 from modelseam.findings import Finding, Usage
-from modelseam.history.attempt_log import AttemptLog, StaleAnswer
+from modelseam.history.attempt_log import AttemptLog, StaleAnswer, newest
 from modelseam.history.store import Entry, Store
 from modelseam.history.store.store import StoredAnswer
 from modelseam.library.outcomes import Outcome, Status
@@ -83,7 +83,7 @@ class Events(Listener):
     async def stale_answer(self, outage: Finding) -> StaleAnswer | None:
         log = self._log
         if self._stale is None and log and (max_age := log.stale_max_age(outage)):
-            stored = await self._look_up(log.store, log.answer_key, max_age)
+            stored = newest([await self._look_up(log.store, key, max_age) for key in log.answer_keys])
             if stored:
                 self._stale = await self.waiter.compute(partial(log.if_still_valid, stored), len(stored.text))
         return self._stale

@@ -1,5 +1,6 @@
 """Turns the arguments of `ask` and `resume` into a question, and names the caller's mistakes."""
 
+import dataclasses
 import math
 from collections.abc import Mapping
 from contextlib import suppress
@@ -65,7 +66,7 @@ def resumed(step: ToolCalls[Any], results: Mapping[str, Any], timeout: float | N
         raise ConfigError(f"`results` has ids of no call in this step: {some_of(unknown)}")
     try:
         messages = tuple(result_message(call, _plain(results[call.id])) for call in step.calls)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RecursionError) as error:
         raise ConfigError(f"a tool's result must be text, or fit for JSON: {error}") from None
     before = step.question
     call = before.call.next_step(*messages)
@@ -77,7 +78,16 @@ def resumed(step: ToolCalls[Any], results: Mapping[str, Any], timeout: float | N
 
 
 def _plain(result: Any) -> Any:
-    return result.model_dump(mode="json") if hasattr(result, "model_dump") else result
+    """With Pydantic models and dataclasses as mappings, wherever they lie."""
+    if isinstance(result, type):
+        return result
+    if hasattr(result, "model_dump"):
+        return result.model_dump(mode="json")
+    if dataclasses.is_dataclass(result):
+        return {field.name: _plain(getattr(result, field.name)) for field in dataclasses.fields(result)}
+    if isinstance(result, Mapping):
+        return {key: _plain(value) for key, value in result.items()}
+    return list(map(_plain, result)) if isinstance(result, list | tuple) else result
 
 
 def _with_timeout(prompt: Prompt, timeout: float | None) -> Prompt:

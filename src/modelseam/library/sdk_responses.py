@@ -15,7 +15,15 @@ from modelseam.signals import Signal
 _SIGNALS_BY_CLASS_NAME = (
     (("Timeout",), Signal.TIMEOUT),
     (
-        ("RemoteProtocol", "ReadError", "Disconnected", "ConnectionReset", "Chunked", "IncompleteRead"),
+        (
+            "RemoteProtocol",
+            "ReadError",
+            "Disconnected",
+            "ConnectionReset",
+            "ConnectionClosed",
+            "Chunked",
+            "IncompleteRead",
+        ),
         Signal.INCOMPLETE,
     ),
     (("Connect", "TransportError", "NetworkError", "SSL", "ProxyError", "URLError", "gaierror"), Signal.UNREACHABLE),
@@ -57,6 +65,9 @@ def _reply_for_error(error: Exception) -> Reply:
     if said or (isinstance(status, int) and status >= 400):  # as in mid-stream, where the status was 200
         body = json.dumps({"error": said or str(error)}, default=str).encode()
         return Reply(status if isinstance(status, int) and status >= 400 else 200, {}, body)
+    for each in _with_causes(error):
+        if isinstance(each, json.JSONDecodeError):  # the SDK could not read the body, which the error holds
+            return Reply(200, {"content-type": "application/json"}, each.doc.encode(errors="replace"))
     names = " ".join(kind.__name__ for each in _with_causes(error) for kind in type(each).__mro__)
     for marks, signal in _SIGNALS_BY_CLASS_NAME:
         if any(mark in names for mark in marks):

@@ -23,7 +23,7 @@ class _Converter:
         self._name = getattr(kind, "__name__", "the type")
         try:
             self._adapter: Any = pydantic.TypeAdapter(kind)
-            self.schema = sent_schema(self._adapter.json_schema())
+            self.schema = sent_schema(_with_formats_as_hints(self._adapter.json_schema()))
         except (pydantic.PydanticUserError, NameError) as error:
             raise ConfigError(f"`into` must be a Pydantic model or a dataclass of JSON types: {error}") from None
 
@@ -36,6 +36,18 @@ class _Converter:
             raise ConfigError(f"a validator of {self._name} raised {type(error).__name__}") from error
         shown = [f"{show_path(error['loc'])}: {error['msg']}" for error in errors[:_MOST_ERRORS_SHOWN]]
         raise Fault(_signal_for(errors[0]["type"]), "; ".join(shown))
+
+
+def _with_formats_as_hints(schema: Any) -> Any:
+    """The type decides what a date or a URL is: Pydantic takes a time with no zone, and JSON Schema does not."""
+    if isinstance(schema, list):
+        return list(map(_with_formats_as_hints, schema))
+    if not isinstance(schema, dict):
+        return schema
+    changed = {key: _with_formats_as_hints(value) for key, value in schema.items()}
+    if changed.get("type") == "string" and "format" in changed:
+        changed["x-format"] = changed.pop("format")  # a repair still shows it to the model
+    return changed
 
 
 _converter_for = lru_cache(maxsize=256)(_Converter)
