@@ -157,3 +157,14 @@ def test_a_message_that_comes_out_empty_passes_check(repo, api):
     repo.write("prompts/answer.yml", {"messages": [{"role": role, "content": text} for role, text in roles]})
     repo.contract(main={"api": api}, answer={"file": "prompts/answer.yml"}, ignore=["answer.txt"]).pin()
     assert repo.run("check").signals == []
+
+
+def test_the_mock_takes_a_historys_system_message_before_the_prompts_own(repo, monkeypatch):
+    messages = [{"history": "turns"}, {"role": "system", "content": "Be brief."}, {"role": "user", "content": "Well?"}]
+    repo.write("prompts/answer.yml", {"messages": messages})
+    answer = {"file": "prompts/answer.yml", "cases": {"first": {"vars": {"turns": []}}}}
+    repo.contract(main={"api": "anthropic"}, answer=answer).pin()
+    with mock_session().open() as mock:
+        monkeypatch.setenv("MODELSEAM_MOCK_URL", mock.url)
+        summary = {"role": "system", "content": "They asked about order 7."}
+        assert modelseam.load().ask("answer", {"turns": [summary]}).value == VALUE

@@ -152,13 +152,15 @@ def _as_our_client_sends(pattern: Pattern) -> Pattern:
     has_history = any(isinstance(each, HistorySlot) for each in pattern)
     if isinstance(first, HistorySlot) or not isinstance(text := first.pieces[0], TextPattern):
         return pattern
+    before: tuple[Gap, ...] = ()
     if first.role == ONE_TEXT:
         addition = ("\n\n", Gap(), "\n\n", *repair_template().shape)
     elif first.role == "system" and has_history:
         addition = ("\n\n", Gap())
+        before = (Gap(((), (Gap(), "\n\n"))),)  # the slot may stand before the system text
     else:
         return pattern
-    return (TurnPattern(first.role, (TextPattern((*text.shape, Gap(((), addition)))),)), *pattern[1:])
+    return (TurnPattern(first.role, (TextPattern((*before, *text.shape, Gap(((), addition)))),)), *pattern[1:])
 
 
 def _would_hide_an_edit(fitted: Pattern, turns: Sequence[Turn], patterns: Iterable[Pattern]) -> bool:
