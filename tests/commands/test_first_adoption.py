@@ -5,7 +5,7 @@ import sys
 
 import pytest
 import yaml
-from support import chat
+from support import Say, chat
 
 from modelseam.serving.providers import PROVIDERS
 
@@ -99,3 +99,13 @@ def test_the_fix_for_an_edit_spares_the_recordings_of_tests_that_did_not_run(app
     assert repo.text(*shlex.split(finding["fix"])[1:]).status == 0
     ran = app("check", *edited, *TRANSLATING)
     assert (ran.status, ran.signals) == (0, [])
+
+
+def test_ollama_is_not_sent_the_malformed_request_that_it_always_accepts(repo, server):
+    reply = {"model": "demo-1", "message": {"role": "assistant", "content": "Hi"}, "done": True, "done_reason": "stop"}
+    server.will(Say(reply | {"prompt_eval_count": 3, "eval_count": 1}))
+    repo.write("prompts/greet.txt", "Say hello.")
+    assert (
+        repo.text("init", "--api", "ollama", "--url", server.url.removesuffix("/v1"), "--model", "demo-1").status == 0
+    )
+    assert (repo.run("probe").signals, len(server.requests)) == ([], 1)

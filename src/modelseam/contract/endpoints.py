@@ -38,6 +38,8 @@ def read_endpoints(document: Document, spoiled: set[KeyPath]) -> dict[str, Endpo
         expected = fields.get("expect_model", ())
         fields["expect_model"] = (expected,) if isinstance(expected, str) else tuple(expected)
         fields["concurrency"] = int(fields.get("concurrency", 1))
+        if fields["api"] == "ollama":  # it accepts a request with no input, so every probe would warn
+            fields.setdefault("error_format", "skip")
         if fields["api"] == "custom":
             fields |= {
                 "request": fields.get("request", DEFAULT_REQUEST),
