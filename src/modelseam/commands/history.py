@@ -14,6 +14,7 @@ from modelseam.contract.selection import Selection
 from modelseam.durations import show_duration
 from modelseam.evidence.golden_format import read_goldens
 from modelseam.evidence.known import with_known_answers
+from modelseam.evidence.recordings.collection import Recordings
 from modelseam.history.rows import Tally
 from modelseam.judge.reply import is_expected_model
 from modelseam.reports.escape import for_log, safe_json
@@ -46,7 +47,7 @@ def command(project: Project, selection: Selection, window: float) -> str:
         "version": 1,
         "since": show_duration(window),
         "from_mock": from_mock,
-        "models": by_model(tallies, partial(_is_unexpected, contract)),
+        "models": by_model(tallies, partial(_is_unexpected, contract, Recordings(project, Selection()))),
         "prompts": by_prompt(tallies),
         "rejected": [
             {"id": row_id, "prompt": row.prompt, "endpoint": row.endpoint, "signal": row.signals.partition(" ")[0]}
@@ -81,9 +82,14 @@ def _refuse_unknown_names(project: Project, selection: Selection, tallies: Seque
     not_stored.prompts(project.contract)
 
 
-def _is_unexpected(contract: Contract, tally: Tally) -> bool:
+def _is_unexpected(contract: Contract, recordings: Recordings, tally: Tally) -> bool:
     endpoint, prompt = contract.endpoints.get(tally.endpoint), contract.prompts.get(tally.prompt)
     if endpoint is None or tally.model_id == endpoint.model_id():
         return False
-    known = prompt.known.get(endpoint.name, Known()) if prompt else Known()
-    return not is_expected_model(tally.model_id, endpoint.model, endpoint.expect_model, known)
+    model, known = endpoint.model, Known()
+    if prompt:
+        known = prompt.known.get(endpoint.name, known)
+    elif recording := next((each for each in recordings.all if each.name == tally.prompt), None):
+        model = recording.shared.model  # the program chooses it, and the contract does not
+        known = Known(recordings.model_ids(endpoint.name, model))
+    return not is_expected_model(tally.model_id, model, endpoint.expect_model, known)

@@ -5,7 +5,7 @@ import click
 from modelseam.calling.attempt import assess
 from modelseam.commands.options import chosen_format, project_command
 from modelseam.commands.stores import store_to_read
-from modelseam.contract.calls import address
+from modelseam.contract.calls import Call, address
 from modelseam.contract.policy import with_any_model
 from modelseam.contract.project import Project
 from modelseam.contract.selection import Selection, located
@@ -13,7 +13,9 @@ from modelseam.durations import show_duration
 from modelseam.errors import ConfigError
 from modelseam.evidence.golden_format import read_goldens
 from modelseam.evidence.known import with_known_answers
+from modelseam.evidence.recordings.collection import Recordings
 from modelseam.findings import Reply
+from modelseam.judge.recorded import as_recorded
 from modelseam.judge.reply import judge
 from modelseam.probing.plan import with_ping
 from modelseam.probing.samples import sample_of
@@ -40,24 +42,38 @@ def command(project: Project, row_id: int, raw: bool) -> Report | str:
 
     goldens = read_goldens(project.files.folder, project.contract.prompts.values())
     contract, policy = with_ping(with_known_answers(project.contract, goldens)), project.policy
-    (prompt,) = Selection([row.prompt], [row.endpoint]).prompts(contract)
+    selection = Selection([row.prompt], [row.endpoint])
+    prompts = selection.prompts(contract)
     endpoint = contract.endpoints[row.endpoint]._replace(api=kept.api, stream=kept.stream)
     if kept.api == "custom" and not endpoint.reply:
         raise ConfigError(f'result {row_id} came from a custom endpoint, which "{endpoint.name}" no longer is')
-    if row.source not in ("probe", "gate"):  # the library never rejects an answer for being slow
-        prompt = prompt._replace(limits=prompt.limits._replace(latency=None, first_token=None))
-        policy = with_any_model(policy)
-    case = next((case for case in prompt.cases if case.name == row.case_name), None)
-    call = address(prompt, endpoint, (), case)._replace(step=row.step)
+    if prompts:
+        prompt = prompts[0]
+        if row.source not in ("probe", "gate"):  # the library never rejects an answer for being slow
+            prompt = prompt._replace(limits=prompt.limits._replace(latency=None, first_token=None))
+            policy = with_any_model(policy)
+        case = next((case for case in prompt.cases if case.name == row.case_name), None)
+        call = address(prompt, endpoint, (), case)._replace(step=row.step)
+    else:
+        call = _recorded_call(Recordings(project, selection), row.prompt, row.case_name)
+        call = call._replace(endpoint=call.endpoint._replace(api=kept.api))
     arrivals = [(len(kept.reply.body), row.first_token_ms or 0.0)]
     reply = kept.reply._replace(latency_ms=row.latency_ms or 0.0, arrivals=arrivals, received_at=row.created_at)
-    attempt = assess(call, reply, judge(call.request, reply, call.expectations), policy, Redactor(), offline=True)
+    judged = as_recorded(call, reply, judge(call.request, reply, call.expectations))
+    attempt = assess(call, reply, judged, policy, Redactor(), offline=True)
     sample = sample_of(attempt._replace(number=row.attempt), located(attempt.judged.findings, contract, call))
 
     notes = [f"at the time it was {row.status} ({row.signals})" if row.signals else f"at the time it was {row.status}"]
-    if row.prompt_sha != prompt.sha:
+    if row.prompt_sha != call.prompt.sha:
         notes.append("the prompt has changed since")
     return Report("replay", [sample._replace(case=row.case_name, prompt_sha=row.prompt_sha)], notes=notes)
+
+
+def _recorded_call(recordings: Recordings, name: str, case: str | None) -> Call:
+    for exchange in recordings.exchanges:
+        if exchange.name == case:
+            return recordings.held_to_its_reply(exchange)
+    raise ConfigError(f'recording "{name}" no longer has the exchange "{case}"; --raw still shows the reply')
 
 
 def _shown(reply: Reply) -> str:
