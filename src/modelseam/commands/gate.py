@@ -6,7 +6,7 @@ from modelseam.commands.progress import progress_bar
 from modelseam.commands.stores import store_of
 from modelseam.contract.project import Project
 from modelseam.contract.selection import Selection
-from modelseam.probing.plan import planned_calls
+from modelseam.probing.plan import plan_of
 from modelseam.probing.probe import probe_for_release
 from modelseam.reports.report import Report
 from modelseam.serving.session import MockSession
@@ -15,7 +15,7 @@ from modelseam.serving.session import MockSession
 @project_command("gate", live=True)
 def command(project: Project, selection: Selection) -> Report:
     """Decide a release: check, a fresh probe, then the history."""
-    calls = planned_calls(project, selection)
+    calls, notes = plan_of(project, selection)
     # A fallback has no goldens, so with only that chosen the prompts are checked on their own endpoints.
     only_fallbacks = all(call.endpoint.name not in call.prompt.endpoints for call in calls)
     to_check = Selection(selection.prompt_names) if only_fallbacks else selection
@@ -26,4 +26,4 @@ def command(project: Project, selection: Selection) -> Report:
 
     with store_of(project) as store, progress_bar() as progress:
         report = probe_for_release(project, calls, store, progress)
-    return report._replace(findings=[*checked.findings, *report.findings])
+    return report._replace(findings=[*checked.findings, *report.findings], notes=[*notes, *report.notes])

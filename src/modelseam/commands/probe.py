@@ -5,7 +5,7 @@ from modelseam.commands.progress import progress_bar
 from modelseam.commands.stores import store_of
 from modelseam.contract.project import Project
 from modelseam.contract.selection import Selection
-from modelseam.probing.plan import planned_calls
+from modelseam.probing.plan import plan_of
 from modelseam.probing.probe import probe
 from modelseam.reports.report import Report
 
@@ -13,6 +13,7 @@ from modelseam.reports.report import Report
 @project_command("probe", live=True)
 def command(project: Project, selection: Selection) -> Report:
     """Call each endpoint with each case, and name what it does wrong."""
-    calls = planned_calls(project, selection)
+    plan = plan_of(project, selection)
     with store_of(project) as store, progress_bar() as progress:
-        return probe(project, calls, store, progress)
+        report = probe(project, plan.calls, store, progress)
+    return report._replace(notes=[*plan.notes, *report.notes])

@@ -1,16 +1,24 @@
 """Which calls a live run makes."""
 
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from modelseam.contract.built_in import built_in_prompt
 from modelseam.contract.calls import Call, address
 from modelseam.contract.model import Contract
 from modelseam.contract.project import Project
 from modelseam.contract.selection import Selection
-from modelseam.errors import ConfigError, Mistake
+from modelseam.errors import ConfigError, Mistake, some_of
 from modelseam.evidence.golden_format import read_goldens
 from modelseam.evidence.known import with_known_answers
 from modelseam.evidence.recordings.collection import Recordings
+from modelseam.github.runner import WARNING_NOTE
+
+
+class Plan(NamedTuple):
+    calls: list[Call]
+    notes: list[str]  # on the recordings of which nothing is sent
 
 
 def with_ping(contract: Contract) -> Contract:
@@ -21,6 +29,10 @@ def with_ping(contract: Contract) -> Contract:
 
 
 def planned_calls(project: Project, selection: Selection) -> list[Call]:
+    return plan_of(project, selection).calls
+
+
+def plan_of(project: Project, selection: Selection) -> Plan:
     """Each case on each endpoint and fallback, held to what the goldens show of it; and a few recorded requests."""
     recordings = Recordings(project, selection)
     recordings.demand_known_overrides()
@@ -47,4 +59,15 @@ def planned_calls(project: Project, selection: Selection) -> list[Call]:
         raise ConfigError(Mistake(f"no recorded request can be sent again: {why}", recordings.chosen[0].path))
     if not calls:
         raise selection.nothing_to_do(contract)
-    return calls
+    return Plan(calls, list(_left_out(recordings, calls)))
+
+
+def _left_out(recordings: Recordings, calls: Sequence[Call]) -> Iterator[str]:
+    """A run that passes says nothing about these, so it must name them."""
+    sent = {call.prompt.name for call in calls}
+    unsent = [recording for recording in recordings.chosen if recording.name not in sent]
+    edited = [each.name for each in unsent if any(exchange.edited for exchange in each.exchanges)]
+    if edited:
+        yield f"{WARNING_NOTE}not sent, since they were edited by hand: {some_of(edited)}; record them again"
+    if others := [each.name for each in unsent if each.name not in edited]:
+        yield f"not sent, since they lean on what the server keeps or are no calls of a known API: {some_of(others)}"
