@@ -139,9 +139,13 @@ def _recorded_call_to(endpoint: Endpoint, call: Call) -> Call:
         raise ConfigError(f'recording "{name}" is of a call to which no model replies')
     model = endpoint.model or call.request.model
     request = call.request._replace(model=model)
-    apis = {endpoint.api, call.endpoint.api}
-    if recorded and (len(apis) == 1 or apis == {"openai-chat", "openai-responses"}):
+    # One URL may speak several APIs, as OpenAI's does. Another is known to speak only the one that it names.
+    is_same_url = endpoint.url == call.endpoint.url
+    if recorded and (is_same_url or endpoint.api == call.endpoint.api):
         path, body = load_part(call.endpoint.api, "recorded").for_model(recorded.path, json.loads(recorded.body), model)
+        if not is_same_url and endpoint.api.startswith("openai"):
+            # The recorded path may hold what only its own server takes, such as Azure's deployment and version.
+            path, body = endpoint.wire.path, body | {"model": model}
         sha = sha256_of_json([recorded.sha256, model])
         recorded = recorded._replace(path=path, body=json.dumps(body).encode(), sha256=sha)
         endpoint = endpoint._replace(api=call.endpoint.api, model=model)

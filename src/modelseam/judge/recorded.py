@@ -1,5 +1,7 @@
 """What is different about judging the reply to a program's own request."""
 
+from typing import Any
+
 from modelseam.contract.calls import Call
 from modelseam.contract.model import RecordedRules
 from modelseam.findings import Fault, Finding, Reply
@@ -22,6 +24,9 @@ def as_recorded(call: Call, reply: Reply, judged: Judgement) -> Judgement:
         judged = _as_other_call(call, reply, judged)
     elif judged.valid and (breaches := _breaches(call, rules, judged)):
         judged = judged._replace(valid=False, value=None, findings=(*breaches, *judged.findings))
+    elif judged.valid and rules.schemas and not judged.tool_calls:
+        # A comparison then goes field by field, and the layout of the JSON does not count.
+        judged = judged._replace(value=_json_value(call, rules, judged))
     if not rules.allow or reply.broken:
         return judged
     others = tuple(finding for finding in judged.findings if finding.signal not in rules.allow)
@@ -49,6 +54,10 @@ def _as_other_call(call: Call, reply: Reply, judged: Judgement) -> Judgement:
     return Judgement((), valid=True, usage=judged.usage)
 
 
+def _json_value(call: Call, rules: RecordedRules, judged: Judgement) -> Any:
+    return read_value(judged.text or "", call.expectations._replace(wants_json=True, unwrap=rules.unwrap))
+
+
 def _breaches(call: Call, rules: RecordedRules, judged: Judgement) -> list[Finding]:
     request, parts = call.request, judged.message.parts if judged.message else ()
     if judged.tool_calls:
@@ -65,7 +74,7 @@ def _breaches(call: Call, rules: RecordedRules, judged: Judgement) -> list[Findi
     if not rules.schemas:
         return []
     try:
-        value = read_value(judged.text or "", call.expectations._replace(wants_json=True, unwrap=rules.unwrap))
+        value = _json_value(call, rules, judged)
     except Fault as fault:
         return [fault.finding._replace(message=f"the recorded reply is a JSON object, but: {fault.finding.message}")]
     for source, schema in rules.schemas.items():
