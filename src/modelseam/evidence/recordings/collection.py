@@ -189,7 +189,8 @@ class Recordings:
             others = [other for _, other in examples if other is not None]
             repeats = [other for each, other in examples if other is not None and each.recorded == call.recorded]
             # Where the request has a schema of its own, that has already judged each null.
-            if shape := sent_schema(shape_of([value, *repeats], others, nullable=bool(call.request.schema))):
+            nullable = bool(call.request.schema)
+            if shape := sent_schema(shape_of([value, *repeats], others, self.masks, nullable=nullable)):
                 is_wrapped = not (judged.text or "").lstrip().startswith("{")
                 schemas = {**rules.schemas, "the recorded reply": shape}
                 rules = rules._replace(schemas=schemas, unwrap=rules.unwrap or is_wrapped)

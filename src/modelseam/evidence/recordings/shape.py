@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
+from modelseam.evidence.recordings.masking import Masks
+
 _TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "number", float: "number"}
 _DEEPEST = 20
 
 
-def shape_of(examples: Sequence[Any], others: Sequence[Any] = (), *, nullable: bool = False, depth: int = 0) -> Any:
+def shape_of(examples: Sequence[Any], others: Sequence[Any], masks: Masks, *, nullable: bool, depth: int = 0) -> Any:
     """A schema that demands what all the examples have, and allows more keys.
 
     `others` are replies to other requests of the kind. They demand nothing, but show which types a key may have.
+    A key that holds a date, a UUID or other masked text is data, and is not demanded.
     """
     present = [each for each in examples if each is not None]
     if not present or depth > _DEEPEST:  # a null says nothing of the type
@@ -19,10 +22,11 @@ def shape_of(examples: Sequence[Any], others: Sequence[Any] = (), *, nullable: b
     shape: dict[str, Any] = {"type": sorted(types) if len(types) > 1 else types.pop()}
 
     def inner(own: list[Any], more: list[Any]) -> Any:
-        return shape_of(own, more, nullable=nullable, depth=depth + 1)
+        return shape_of(own, more, masks, nullable=nullable, depth=depth + 1)
 
     if objects := [each for each in present if type(each) is dict]:
-        shape["required"] = [key for key in objects[0] if all(key in each for each in objects)]
+        fields = [key for key in objects[0] if masks.text(key) == key]
+        shape["required"] = [key for key in fields if all(key in each for each in objects)]
         shape["properties"] = {key: inner(_under(key, objects), _under(key, others)) for key in shape["required"]}
     if items := _items(present):
         shape["items"] = inner(items, _items(others))
