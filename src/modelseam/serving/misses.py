@@ -6,9 +6,11 @@ from typing import NamedTuple
 from modelseam.bounds import MESSAGE_CHARS
 from modelseam.evidence.recordings.collection import Recordings
 from modelseam.evidence.recordings.differences import Difference, Nearest, changed_span, diff_text, suggested_mask
+from modelseam.evidence.recordings.likeness import may_be_an_edit
 from modelseam.evidence.recordings.model import Exchange, Request, canonical
 from modelseam.evidence.recordings.sources import Sources
 from modelseam.findings import Finding
+from modelseam.serving.keys import keys_redactor
 from modelseam.signals import Signal
 
 _MOST_EXPLAINED = 100  # causes
@@ -17,7 +19,7 @@ _MOST_SEARCHES = 300  # requests, since each search reads many exchanges
 
 class Miss(NamedTuple):
     finding: Finding
-    nearest: Exchange | None = None
+    nearest: Exchange | None = None  # only if the request may be an edit of it
 
 
 class Misses:
@@ -27,6 +29,7 @@ class Misses:
         folder = recordings.project.files.folder
         self._nearest = Nearest(recordings.chosen, recordings.masks)
         self._sources = Sources(folder.root or folder.path, folder.path)
+        self._keys = keys_redactor(recordings.project.contract)
         self._by_cause: dict[str, Finding] = {}
         self._searches = 0
         self._turn = threading.Lock()
@@ -44,7 +47,7 @@ class Misses:
             cause = canonical([_essence(each) for each in differences])
             if cause not in self._by_cause:
                 self._by_cause[cause] = self._finding(exchange, differences)
-            return Miss(self._by_cause[cause], exchange)
+            return Miss(self._by_cause[cause], exchange if may_be_an_edit(exchange.request, request) else None)
 
     def _finding(self, exchange: Exchange, differences: list[Difference]) -> Finding:
         message = f'what was sent (+) differs from the nearest recorded request (-), "{exchange.name}"'
@@ -56,7 +59,7 @@ class Misses:
             message += f". If that changes on every run, add to the contract: recordings: {{mask: ['{quoted}']}}"
         file, line = self._sources.place_of(differences) or (exchange.recording.path, 1)
         # Half an emoji is text to JSON, but to no file or terminal.
-        diff = diff_text(differences).encode(errors="backslashreplace").decode()
+        diff = self._keys.text(diff_text(differences)).encode(errors="backslashreplace").decode()
         return Finding(Signal.MOCK_UNMATCHED, message[:MESSAGE_CHARS], file=file, line=line, diff=diff or None)
 
 

@@ -1,10 +1,9 @@
 """Sends a program's request on to its endpoint, hands back the reply as it arrives, and saves it if it is good."""
 
 import json
-import os
 import queue
 import threading
-from collections.abc import Callable, Collection, Generator, Iterable, Mapping
+from collections.abc import Callable, Collection, Generator, Mapping
 from typing import Any, NamedTuple
 
 import jsonschema_rs
@@ -29,6 +28,7 @@ from modelseam.files.bundled import bundled_text
 from modelseam.findings import Finding, Reply
 from modelseam.judge.reply import is_expected_model
 from modelseam.redaction import Redactor
+from modelseam.serving.keys import keys_redactor
 from modelseam.serving.replies import refuse
 from modelseam.serving.sent import Sent, read_sent
 from modelseam.serving.server import Incoming, Outgoing
@@ -39,8 +39,6 @@ _NOT_SENT_ON = _OF_ONE_CONNECTION | {"host", "te", "expect", "accept-encoding", 
 _NOT_SENT_ON |= {"authorization", "proxy-authorization", "x-api-key", "api-key", "x-goog-api-key"}
 _NOT_GIVEN_BACK = _OF_ONE_CONNECTION | {"content-type", "set-cookie", "alt-svc", "location"}
 _PROGRAMS_OWN = ("content-type", "accept", "user-agent")
-# A local server's key is often a plain word, such as `test`, and masking that would spoil a prompt.
-_SHORTEST_SECRET = 8
 
 
 class Forwarded(NamedTuple):
@@ -79,9 +77,9 @@ class Recorder:
                 self._targets[name] = self._client.target(endpoint)
             except ConfigError as error:  # it matters only if the program calls this endpoint
                 self._targets[name] = error
-        self._keys = _redactor(os.environ.get(each.key_env or "", "") for each in project.contract.endpoints.values())
+        self._keys = keys_redactor(project.contract)
         self._redactors = {
-            name: _redactor([*target.redactor.secrets, *self._keys.secrets])
+            name: keys_redactor(project.contract, target.redactor.secrets)
             for name, target in self._targets.items()
             if isinstance(target, Target)
         }
@@ -104,9 +102,9 @@ class Recorder:
             self._transport.close()
 
     def forward(self, incoming: Incoming, sent: Sent, as_it_arrives: bool) -> Relayed:
-        request = sent.request
-        name = self._saver.name_for(request)
-        call = call_of(self._contract, request, sent.body, incoming.body, name, self._saver.exchange_name(request))
+        request, to_save = sent.request, self._without_keys(incoming, sent).request
+        name, case = self._saver.name_for(to_save), self._saver.exchange_name(to_save)
+        call = call_of(self._contract, request, sent.body, incoming.body, name, case)
         target = self._targets[request.endpoint]
         if isinstance(target, ConfigError):
             return Relayed(call, self._refuse(request, *target.mistakes))
@@ -204,21 +202,21 @@ class Recorder:
         is_named = Signal.MODEL_UNEXPECTED in self._recordings.project.policy.named_signals
         return finding if is_named else finding._replace(action=Action.OPEN)
 
-    def _save(self, incoming: Incoming, sent: Sent, reply: Reply, allow: Collection[str]) -> Exchange:
+    def _without_keys(self, incoming: Incoming, sent: Sent) -> Sent:
+        """The program may have a real key of its own, from a file, and have put it in a prompt."""
         request = sent.request
-        # The program may have a real key of its own, from a file, and have put it in a prompt.
         body, path = self._keys.data(incoming.body), self._keys.text(request.path)
-        if body != incoming.body or path != request.path:
-            path = path.replace("[redacted]", "redacted")
-            sent = read_sent(incoming._replace(body=body), self._contract.endpoints[request.endpoint], path)
+        if body == incoming.body and path == request.path:
+            return sent
+        path = path.replace("[redacted]", "redacted")
+        return read_sent(incoming._replace(body=body), self._contract.endpoints[request.endpoint], path)
+
+    def _save(self, incoming: Incoming, sent: Sent, reply: Reply, allow: Collection[str]) -> Exchange:
+        request, sent = sent.request, self._without_keys(incoming, sent)
         headers = {name: value for name, value in reply.headers.items() if self._is_sound_header(value)}
         raw = RawReply(reply.status, headers.get("content-type", ""), headers, [reply.body])
         stored = stored_reply(sent.request, raw, sent.media, self._redactors[request.endpoint])
         return self._saver.save(sent.request, stored, sent.media, allow)
-
-
-def _redactor(secrets: Iterable[str]) -> Redactor:
-    return Redactor(secret for secret in secrets if len(secret) >= _SHORTEST_SECRET)
 
 
 def _headers(programs: Mapping[str, str], target: Target) -> dict[str, str]:

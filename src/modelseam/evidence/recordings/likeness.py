@@ -8,6 +8,8 @@ from modelseam.evidence.recordings.model import Request
 
 Words = frozenset[str]
 
+ALIKE = 0.5  # from this likeness on, one request is taken for an edit of the other
+
 _WORD = re.compile(r"\w+")
 _ENOUGH_CHARS = 20_000  # of any one text
 
@@ -28,6 +30,11 @@ def likeness(one: Words, other: Words) -> float:
     """From 0, for nothing in common, to 1."""
     shared = len(one & other)
     return shared / (len(one) + len(other) - shared) if one or other else 1.0
+
+
+def may_be_an_edit(old: Request, new: Request) -> bool:
+    """Whether the two share most of their instructions, or most of their conversation."""
+    return any(likeness(words(old), words(new)) >= ALIKE for words in (kind_words, own_words))
 
 
 def kind_words(request: Request) -> Words:

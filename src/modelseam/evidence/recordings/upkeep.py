@@ -5,13 +5,13 @@ takes its name, and its exchanges take the names and places of those that they r
 """
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from modelseam.contract.recordings import FOLDER
 from modelseam.evidence.recordings.format import read_recordings, shared_part, text_of
-from modelseam.evidence.recordings.likeness import kind_words, likeness, own_words
+from modelseam.evidence.recordings.likeness import ALIKE, kind_words, likeness, own_words
 from modelseam.evidence.recordings.lock import locked
 from modelseam.evidence.recordings.masking import Masks
 from modelseam.evidence.recordings.media import MediaFolder
@@ -21,7 +21,6 @@ from modelseam.evidence.recordings.packing import media_in
 from modelseam.evidence.recordings.replies import echo_of, with_echo, without_echo
 from modelseam.files.folder import Folder
 
-_ALIKE = 0.5
 _MOST_PAIRS = 50_000  # that are weighed one by one
 
 
@@ -38,10 +37,12 @@ def tidy(
     *,
     prune: bool,
     outdated: Collection[str] = (),
+    spared: Collection[str] = (),
 ) -> Tidied:
     """`before` has the ids of the exchanges that were there when the command began, and `played` those that it used.
 
-    Without `prune`, an exchange is deleted only if it is `outdated` and its request has been recorded anew.
+    `prune` deletes the rest, but for those that are `spared`. Without it, an exchange is deleted only if it is
+    `outdated` and a new one has taken its place.
     """
     with locked(folder):
         recordings = read_recordings(folder)
@@ -49,7 +50,13 @@ def tidy(
         unplayed = {each for each in exchanges if each.id in before and each.id not in played}
         fresh = {each for each in exchanges if each.id not in before}
         ids = {exchange: exchange.id for exchange in exchanges}
-        doomed = unplayed if prune else _recorded_anew({each for each in unplayed if each.id in outdated}, fresh, masks)
+        if prune:
+            doomed = {each for each in unplayed if each.id not in spared}
+        else:
+            doomed = _recorded_anew(
+                [each for each in exchanges if each in unplayed and each.id in outdated], fresh, masks
+            )
+        idle = {each.name for each in recordings if unplayed.issuperset(each.exchanges)}
 
         changed = _note_successors(recordings, unplayed, fresh)
         gone = {each.name: each for each in recordings if doomed.issuperset(each.exchanges)}
@@ -60,11 +67,12 @@ def tidy(
                 older, newer = predecessor.exchanges, recording.exchanges
                 removed = (removed - {predecessor.name}) | {recording.name}
                 recording.name, recording.replaces = predecessor.name, predecessor.replaces
-            elif prune and recording.replaces:
+            elif prune and recording.replaces and recording.replaces not in idle:
                 recording.replaces = None
             elif recording not in changed and doomed.isdisjoint(older):
                 continue
-            recording.exchanges = _in_their_places(older, [each for each in newer if each not in doomed], doomed, masks)
+            newer = [each for each in newer if each not in doomed]
+            recording.exchanges = _in_their_places(older, newer, doomed, unplayed, masks)
             _share_anew(recording)
             folder.write(recording.path, text_of(recording))
         # Last, so that a kill leaves an exchange twice rather than not at all.
@@ -85,7 +93,9 @@ def _share_anew(recording: Recording) -> None:
         exchange.reply = without_echo(exchange.request, reply, recording.echo)
 
 
-def _recorded_anew(outdated: set[Exchange], fresh: set[Exchange], masks: Masks) -> set[Exchange]:
+def _recorded_anew(outdated: Sequence[Exchange], fresh: set[Exchange], masks: Masks) -> set[Exchange]:
+    """One for each fresh exchange, since the command may have stopped before it came to a request's repeats."""
+
     def request(exchange: Exchange) -> tuple[str, bytes]:
         return exchange.request.endpoint, masks.digest(exchange.request)
 
@@ -93,8 +103,15 @@ def _recorded_anew(outdated: set[Exchange], fresh: set[Exchange], masks: Masks) 
         """What is left to know an exchange by, once the request has been edited by hand."""
         return canonical(exchange.request.thread.message or exchange.request.settings.get("input"))
 
-    requests, words = ({key(each) for each in fresh} if outdated else set() for key in (request, last_words))
-    return {each for each in outdated if request(each) in requests or (each.edited and last_words(each) in words)}
+    if not outdated:
+        return set()
+    replies, words = Counter(map(request, fresh)), set(map(last_words, fresh))
+    replaced = set()
+    for exchange in outdated:
+        if replies[request(exchange)] > 0 or (exchange.edited and last_words(exchange) in words):
+            replies[request(exchange)] -= 1
+            replaced.add(exchange)
+    return replaced
 
 
 def _note_successors(recordings: list[Recording], unplayed: set[Exchange], fresh: set[Exchange]) -> set[Recording]:
@@ -109,7 +126,7 @@ def _note_successors(recordings: list[Recording], unplayed: set[Exchange], fresh
         if one.shared.is_model_call != other.shared.is_model_call:
             return 0.0
         kinds, questions = map(likeness, words[one], words[other])
-        return max(kinds, questions) + min(kinds, questions) / 2 if max(kinds, questions) >= _ALIKE else 0.0
+        return max(kinds, questions) + min(kinds, questions) / 2 if max(kinds, questions) >= ALIKE else 0.0
 
     if len(new) * len(idle) <= _MOST_PAIRS:
         scored = [(score(one, other), one, other) for one in new for other in idle]
@@ -126,7 +143,7 @@ def _note_successors(recordings: list[Recording], unplayed: set[Exchange], fresh
 
 
 def _in_their_places(
-    older: Sequence[Exchange], newer: Sequence[Exchange], doomed: set[Exchange], masks: Masks
+    older: Sequence[Exchange], newer: Sequence[Exchange], doomed: set[Exchange], unplayed: set[Exchange], masks: Masks
 ) -> list[Exchange]:
     """The exchanges that are kept. Each of `newer` takes the name and place of the doomed one that is most like it."""
     heirs = _heirs([each for each in older if each in doomed], newer, masks)
@@ -141,13 +158,14 @@ def _in_their_places(
         names.add(exchange.name)
         kept.append(exchange)
 
-    # The replies to one request are played in the order of the file, so among themselves they keep theirs.
+    # The replies to one request are played in the order of the file, so they keep the order in which the command
+    # got them. Those that it did not come to are last.
     arrival = {each: number for number, each in enumerate([*(each for each in older if each not in moving), *newer])}
     repeats = defaultdict(list)
     for place, exchange in enumerate(kept):
         repeats[masks.digest(exchange.request)].append(place)
     for places in repeats.values():
-        in_order = sorted((kept[place] for place in places), key=arrival.__getitem__)
+        in_order = sorted((kept[place] for place in places), key=lambda each: (each in unplayed, arrival[each]))
         for place, name, exchange in zip(places, [kept[place].name for place in places], in_order, strict=True):
             kept[place], exchange.name = exchange, name
     return kept
@@ -171,7 +189,7 @@ def _heirs(doomed: Sequence[Exchange], newer: Sequence[Exchange], masks: Masks) 
     scored = [(likeness(words[old], words[new]), old, new) for old in olds for new in news]
     for points, old, new in sorted(scored, key=lambda each: -each[0]):
         same_turn = old.request.thread.length == new.request.thread.length
-        if points >= _ALIKE and same_turn and old not in heirs and new not in taken:
+        if points >= ALIKE and same_turn and old not in heirs and new not in taken:
             heirs[old] = new
             taken.add(new)
     return heirs

@@ -1,0 +1,105 @@
+"""Recordings after the first day: history, comparisons, and recording again."""
+
+# ruff: noqa: F811
+
+import json
+
+import pytest
+from support import KEY, chat, error
+from test_recording_programs import FILE, app, asking  # noqa: F401
+
+
+def replies(ran):
+    return [json.loads(line[8:])["choices"][0]["message"]["content"] for line in ran.err.splitlines()]
+
+
+def told(system, question="Hi"):
+    return {"messages": [{"role": "system", "content": system}, {"role": "user", "content": question}]}
+
+
+def test_a_rejected_probe_of_a_recording_can_be_judged_again(app, repo, server):
+    server.will(chat('{"queue": "a"}'), chat('{"team": "a"}'))
+    app("record", "A")
+    assert app("probe").signals == ["output.missing_field"]
+    [rejected] = json.loads(app("history").out)["rejected"]
+    assert app(f"replay {rejected['id']}").signals == ["output.missing_field"]
+    app("record --all", "A")
+    assert app(f"replay {rejected['id']}").signals == []
+    app("record --prune", "Nothing like it, in any way at all, whatever words one counts")
+    assert "no longer has the exchange" in app(f"replay {rejected['id']}").errors[0][2]
+
+
+@pytest.mark.parametrize("contracts_model", [None, "another"])
+def test_history_holds_a_recording_to_the_model_that_the_program_asks_for(app, repo, server, contracts_model):
+    endpoints = {"main": repo.endpoint(model=contracts_model)}
+    server.will(chat(), chat(), chat(model="cheap"))
+    app("record", "A", endpoints=endpoints)
+    assert [app("probe", endpoints=endpoints).status for _ in range(2)] == [0, 1]
+    marked = [line.split()[0] for line in repo.text("history").out.splitlines() if line.endswith(" unexpected")]
+    assert marked == ["cheap"]
+
+
+def test_a_key_that_is_a_date_is_data_and_not_a_field(app, server):
+    server.will(chat('{"days": {"2027-01-02": 1}}'), chat('{"days": {"2027-01-03": 1}}'), chat('{"weeks": {}}'))
+    app("record", "A")
+    assert [app("probe").signals for _ in range(2)] == [[], ["output.missing_field"]]
+
+
+@pytest.mark.parametrize("command", ["probe", "gate"])
+def test_a_recording_of_which_nothing_can_be_sent_is_named(app, command):
+    app("record", "A", asking("Unsafe", path="/chat/completions?tenant=1"))
+    assert [note for note in app(command).report["notes"] if note.startswith("not sent") and note.endswith(": unsafe")]
+
+
+def test_a_probe_warns_of_a_recording_that_a_hand_edit_keeps_it_from_sending(app, repo, server):
+    server.will(chat("first"))
+    app("record", "A", asking("Other"))
+    repo.write(FILE, repo.read(FILE).replace("first", "edited"))
+    assert app("probe").report["notes"][0].startswith("warning: not sent, since they were edited by hand: sort-")
+
+
+def test_recording_anew_keeps_the_repeats_that_it_did_not_get_again(app, server):
+    server.will(chat("one"), chat("two"), chat("three"), chat("new"), error(400))
+    app("record", *"AAA")
+    assert app("record --all", *"AA").status == 1
+    assert replies(app("check", *"AAA")) == ["new", "two", "three"]
+
+
+def test_a_key_in_a_prompt_is_in_no_name_and_no_diff(app, server):
+    app("record", told("My key is secret"))
+    server.will(chat(finish="length"))
+    for command in ("check", "record"):
+        ran = app(command, told(f"My key is {KEY}"))
+        assert (ran.status, "0123456789" in ran.out) == (1, False)
+
+
+def test_a_request_that_is_like_no_recorded_one_is_mended_without_pruning(app):
+    app("record", "A")
+    ran = app("check", told("Write short poems about cats, and never rhyme.", "One on whiskers"))
+    assert ran.report["findings"][0]["fix"].startswith("modelseam record -- ")
+
+
+@pytest.mark.parametrize(("tonight", "changed"), [('{\n"a": 1,\n"b": 2}', False), ('{"a": 1, "b": 3}', True)])
+def test_compare_goes_field_by_field_where_the_recorded_reply_was_json(app, repo, server, tonight, changed):
+    def answer(handler):
+        model = server.requests[-1].body["model"]
+        return chat(tonight if model == "demo-2" else '{"a": 1, "b": 2}', model=model)
+
+    server.will(answer)
+    app("record", "A")
+    out = repo.text("compare", "--model", "demo-2").out
+    assert ("Values that changed" in out, "(the answer)" in out) == (changed, False)
+
+
+@pytest.mark.parametrize(
+    ("api", "recorded_path", "path"),
+    [
+        ("openai-responses", "/chat/completions", "/other/responses"),
+        ("openai-chat", "/openai/deployments/demo-1/chat/completions?api-version=1", "/other/chat/completions"),
+    ],
+)
+def test_a_candidate_endpoint_is_asked_on_its_own_api_and_path(app, repo, server, api, recorded_path, path):
+    endpoints = {"main": repo.endpoint(), "other": repo.endpoint(api=api, url=f"{server.url}/other", model="demo-2")}
+    app("record", asking(path=recorded_path), endpoints=endpoints)
+    app("compare --with other --samples 1", endpoints=endpoints)
+    assert (server.requests[-1].path, server.requests[-1].body["model"]) == (path, "demo-2")
