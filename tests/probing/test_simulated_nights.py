@@ -17,7 +17,7 @@ from modelseam.contract.selection import Selection
 from modelseam.findings import Finding, Reply
 from modelseam.history.store import open_store
 from modelseam.probing import sampler
-from modelseam.probing.plan import planned_calls
+from modelseam.probing.plan import plan_of
 from modelseam.probing.probe import probe, probe_for_release
 from modelseam.probing.sequential import EndpointSampling, Evidence, Outcome
 from modelseam.signals import Signal
@@ -71,7 +71,7 @@ class FreeTier:
 
     def load(self):
         self.project = read_project(find_files(None, None, {}))._replace(may_call_live=True)
-        self.calls = planned_calls(self.project, Selection())
+        self.calls = plan_of(self.project, Selection()).calls
 
     def post(self, call, target, *, malformed=False, **options):
         answer = failure(400, "no input") if malformed else self._answer(call.prompt.name)

@@ -3,10 +3,11 @@
 # ruff: noqa: F811
 
 import json
+import shlex
 
 import pytest
-from support import KEY, chat, error
-from test_recording_programs import FILE, app, asking  # noqa: F401
+from support import KEY, Say, chat, delta, error, sse
+from test_recording_programs import FILE, SCHEMA, app, asking, names  # noqa: F401
 
 
 def replies(ran):
@@ -45,7 +46,7 @@ def test_a_key_that_is_a_date_is_data_and_not_a_field(app, server):
     assert [app("probe").signals for _ in range(2)] == [[], ["output.missing_field"]]
 
 
-@pytest.mark.parametrize("command", ["probe", "gate"])
+@pytest.mark.parametrize("command", ["probe", "gate", "compare --model demo-1 --samples 1"])
 def test_a_recording_of_which_nothing_can_be_sent_is_named(app, command):
     app("record", "A", asking("Unsafe", path="/chat/completions?tenant=1"))
     assert [note for note in app(command).report["notes"] if note.startswith("not sent") and note.endswith(": unsafe")]
@@ -103,3 +104,69 @@ def test_a_candidate_endpoint_is_asked_on_its_own_api_and_path(app, repo, server
     app("record", asking(path=recorded_path), endpoints=endpoints)
     app("compare --with other --samples 1", endpoints=endpoints)
     assert (server.requests[-1].path, server.requests[-1].body["model"]) == (path, "demo-2")
+
+
+def test_the_advice_allows_every_signal_of_a_reply_and_keeps_the_options(app, repo, server):
+    schema = SCHEMA | {"required": ["queue", "why"]}
+    request = asking(response_format={"type": "json_schema", "json_schema": {"name": "ticket", "schema": schema}})
+    app("record", "A")
+    server.will(chat('{"queue": 1}'))
+    [fix] = {each["fix"] for each in app("record --prune", request).report["results"][0]["findings"]}
+    assert (repo.text(*shlex.split(fix)[1:]).status, names(repo)) == (0, ["ticket"])
+
+
+def test_pruning_one_recording_lets_another_edited_one_keep_its_name_later(app, repo):
+    app("record", told("Sort the tickets of our shop."), told("Write a poem for a cat.", "Yo"))
+    edited = told("Rank the tickets of our shop."), told("Write a song for a cat.", "Yo")
+    for _ in range(2):
+        assert app("record --prune sort-tickets-our-shop", *edited).status == 0
+    assert len(names(repo)) == 3
+    app("record --prune", *edited)
+    assert names(repo) == ["sort-tickets-our-shop", "write-poem-for-cat"]
+
+
+@pytest.mark.parametrize("command", ["record", "record --prune"])
+def test_an_edited_prompt_is_held_to_its_override_as_it_is_recorded(app, server, command):
+    settings = {"overrides": {"sort-tickets": {"schema": SCHEMA}}}
+    server.will(chat('{"queue": "a"}'), chat('{"team": "a"}'))
+    app("record", told("You sort tickets."), recordings=settings)
+    ran = app(command, told("You rank tickets."), recordings=settings)
+    assert (ran.status, "output.missing_field" in ran.signals) == (1, True)
+
+
+def test_a_new_request_that_is_nearest_to_a_declared_prompt_has_its_mend_too(app, repo, server):
+    server.will(chat("Hello"))
+    contract = {"endpoints": {"main": repo.endpoint()}, "prompts": {"greet": {"user": "Greet me."}}}
+    app("record", "A", **contract)
+    [finding] = app("check", "A", asking("Greet us."), **contract).report["findings"]
+    assert repo.text(*shlex.split(finding["fix"])[1:]).status == 0
+    assert app("check", "A", asking("Greet us."), **contract).status == 0
+
+
+@pytest.mark.parametrize(
+    ("edited", "prunes"),
+    [
+        (told("You sort tickets.", "Answer in one word: the printer burns"), True),
+        (told("You rank tickets.", "Answer in a word: the printer burns"), True),
+        (told("You sort tickets.", "Answer in a word: the printer burns") | {"temperature": 0}, True),
+        (told("You sort tickets.", "Answer in a word: the printer smokes"), False),
+    ],
+)
+def test_the_mend_for_some_of_the_tests_prunes_only_if_the_edit_changes_the_rest_too(app, edited, prunes):
+    app("record", *(told("You sort tickets.", f"Answer in a word: {each}") for each in ("the printer burns", "no pay")))
+    [finding] = [each for each in app("check", edited).report["findings"] if each["signal"] == "mock.unmatched"]
+    assert ("--prune" in finding["fix"]) == prunes
+
+
+def test_a_tools_parameter_that_is_named_model_is_matched_like_any_other(app):
+    def request(minimum):
+        parameters = {"type": "object", "properties": {"model": {"minimum": minimum}}}
+        return asking(tools=[{"type": "function", "function": {"name": "find", "parameters": parameters}}])
+
+    app("record", request(1))
+    assert [app("check", request(minimum)).status for minimum in (1.0, 2)] == [0, 1]
+
+
+def test_a_stream_that_was_not_asked_to_count_tokens_raises_nothing(app, server):
+    server.will(Say(sse(delta("Hello"), delta(finish="stop"), "[DONE]"), headers={"content-type": "text/event-stream"}))
+    assert (app("record", asking(stream=True)).signals, app("probe").signals) == ([], [])

@@ -9,7 +9,7 @@ from modelseam.contract.selection import Selection
 from modelseam.errors import ConfigError, suggest
 from modelseam.probing.candidates import current_models, on_another_endpoint, on_another_model
 from modelseam.probing.compare import USUAL_SAMPLES, compare
-from modelseam.probing.plan import planned_calls
+from modelseam.probing.plan import plan_of
 from modelseam.reports.report import Report
 
 
@@ -31,10 +31,12 @@ def command(
     if unknown := [name for name in others if name not in endpoints]:
         raise ConfigError(*(f'there is no endpoint "{name}"; {suggest(name, endpoints)}' for name in unknown))
 
+    plan = plan_of(project, selection)
+    calls = [call for call in plan.calls if not call.prompt.recorded or call.prompt.recorded.is_model_call]
+    if not calls:
+        raise ConfigError("no chosen recording asks a model for an answer, so there is none to compare")
     # A fallback is not today's model, and neither is an endpoint that is named as a candidate.
-    planned = [call for call in planned_calls(project, selection) if call.endpoint.name in call.prompt.endpoints]
-    calls = [call for call in planned if call.endpoint.name not in others]
-    calls = [call for call in calls if not call.prompt.recorded or call.prompt.recorded.is_model_call]
+    calls = [call for call in calls if call.endpoint.name in call.prompt.endpoints and call.endpoint.name not in others]
     if not calls:
         raise ConfigError("no chosen prompt goes to an endpoint other than the candidates, so there is none to compare")
     contenders = [
@@ -43,4 +45,5 @@ def command(
         *(on_another_endpoint(calls, endpoints[name]) for name in dict.fromkeys(others)),
     ]
     with progress_bar() as progress:
-        return compare(project, contenders, samples, progress)
+        report = compare(project, contenders, samples, progress)
+    return report._replace(notes=[*plan.notes, *report.notes])

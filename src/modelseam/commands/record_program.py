@@ -14,6 +14,7 @@ from modelseam.findings import Finding
 from modelseam.probing.samples import sample_of
 from modelseam.reports.report import Report, Sample
 from modelseam.serving.mock import Mock
+from modelseam.serving.recorded_session import RecordedSession
 from modelseam.serving.recorder import Forwarded, Recorder
 from modelseam.serving.replay import Replay
 from modelseam.serving.session import MockSession
@@ -49,7 +50,8 @@ class RecordingSession:
         allow: Collection[str] = (),
         program: Sequence[str] = (),
     ) -> None:
-        self._project = project
+        self._project, self._program = project, program
+        self._options = _options_of(selection, everything, allow)
         # A choice of names says what `everything` and pruning are about. The program still gets all its answers.
         self.session = MockSession(project, Selection(), program=program, is_recording=True)
         selection.prompts(project.contract)
@@ -111,10 +113,11 @@ class RecordingSession:
     def endpoints_used(self) -> set[str]:
         return {served.endpoint.name for served in self.mock.calls if served.endpoint}
 
-    def report(self, status: int | None = None, *, must_be_used: bool = False) -> Report:
+    def report(self, status: int | None = None, *, must_be_used: bool = False, prune: bool = False) -> Report:
         """What this session has found so far."""
         saved = {digest for _, digest, saved_as in self._samples if saved_as}
-        samples = [self._advised(sample, digest in saved, saved_as) for sample, digest, saved_as in self._samples]
+        options = ["--prune", *self._options] if prune else self._options
+        samples = [self._advised(each, digest in saved, saved_as, options) for each, digest, saved_as in self._samples]
         return Report(
             "record",
             samples,
@@ -125,36 +128,41 @@ class RecordingSession:
             interrupted=self._interrupted,
         )
 
-    def _advised(self, sample: Sample, has_a_reply: bool, saved_as: str | None) -> Sample:
+    def _advised(self, sample: Sample, has_a_reply: bool, saved_as: str | None, options: Sequence[str]) -> Sample:
+        """`options` are this run's own, which the command that mends it must keep."""
         if saved_as:
             prompt, _, case = saved_as.partition("/")
             return sample._replace(prompt=prompt, case=case)
         findings = []
+        # The reply is saved only once every signal that fails it is allowed.
+        failing = dict.fromkeys(each.signal for each in sample.findings if each.fails)
+        for signal in failing:
+            if signal not in options:
+                options = [*options, "--allow", signal]
         for finding in sample.findings:
             if has_a_reply and finding.signal.is_outage:
                 finding = finding._replace(action=Action.OPEN, message=f"a retry was saved, after: {finding.message}")
             elif finding.fails and not finding.signal.is_outage and _may_be_meant(finding):
-                finding = finding._replace(fix=self._recorded.record_command("--allow", finding.signal))
+                finding = finding._replace(fix=self._recorded.record_command(*options))
             findings.append(finding)
         return sample._replace(findings=tuple(findings))
 
     def finish(self, status: int | None, *, prune: bool = False) -> Report:
         """Tidies the files, once the session is closed. It prunes only if all went well."""
         played = self._played()
-        report = self.report(status, must_be_used=not played and not self._interrupted)
+        report = self.report(status, must_be_used=not played and not self._interrupted, prune=prune)
         notes = [f"requests sent to the endpoint: {len(self._samples):,}; replayed: {self._answered():,}"]
         if prune and report.exit_status:
             prune = False
             notes.append("nothing was pruned, since the command or a reply failed")
-        # What was not chosen is treated as played, so that it stays.
         before = {each.id for each in self.recordings.exchanges}
-        spared = played | (before - {each.id for each in self._chosen})
+        spared = before - {each.id for each in self._chosen}
         unplayed = [each for each in self._chosen if each.id not in played]
         if not unplayed and not prune:
             return report._replace(notes=notes + self._saved_notes(played - before, {}))
         outdated, folder = {each.id for each in self._outdated}, self._project.files.folder
         try:
-            tidied = tidy(folder, self.recordings.masks, before, spared, outdated=outdated, prune=prune)
+            tidied = tidy(folder, self.recordings.masks, before, played, outdated=outdated, prune=prune, spared=spared)
         except ConfigError as error:
             return report._replace(errors=[*report.errors, *error.mistakes], notes=notes)
 
@@ -162,10 +170,19 @@ class RecordingSession:
         if tidied.deleted:
             notes.append(f"exchanges deleted or replaced: {len(tidied.deleted):,}, in {_files_of(tidied.deleted)}")
         left = [] if report.exit_status else [each for each in unplayed if each.id in tidied.moved]
-        findings = [*report.findings, *decide(self._recorded.unplayed_findings(left), self._project.policy)]
+        found = self._recorded.unplayed_findings(left)
+        found += self._override_breaches({tidied.moved.get(each, each) for each in played - before})
+        findings = [*report.findings, *decide(found, self._project.policy)]
         return report._replace(
             results=[_moved(each, tidied.moved) for each in report.results], findings=findings, notes=notes
         )
+
+    def _override_breaches(self, saved: Collection[str]) -> list[Finding]:
+        """An edited prompt comes under its override only now that it is paired with the recording that it replaces."""
+        if not (saved and self._project.contract.recordings.overrides):
+            return []
+        tidied = RecordedSession(self._project, Selection(), self._program)
+        return tidied.faults([each for each in tidied.recordings.exchanges if each.id in saved])
 
     def _answered(self) -> int:
         return sum(bool(served.exchange or served.match) for served in self.mock.calls)
@@ -177,6 +194,18 @@ class RecordingSession:
         return [
             f"exchanges saved: {len(saved):,}, in {files}. They hold whatever was sent: read them, then commit them"
         ]
+
+
+def _options_of(selection: Selection, everything: bool, allow: Collection[str]) -> list[str]:
+    """As they are typed after `record`."""
+    options = list(selection.prompt_names)
+    for endpoint in selection.endpoint_names:
+        options += ["--endpoint", endpoint]
+    if everything:
+        options.append("--all")
+    for signal in allow:
+        options += ["--allow", signal]
+    return options
 
 
 def _may_be_meant(finding: Finding) -> bool:

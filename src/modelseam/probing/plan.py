@@ -28,10 +28,6 @@ def with_ping(contract: Contract) -> Contract:
     return contract._replace(prompts={"ping": built_in_prompt("ping", tuple(contract.endpoints), contract.limits)})
 
 
-def planned_calls(project: Project, selection: Selection) -> list[Call]:
-    return plan_of(project, selection).calls
-
-
 def plan_of(project: Project, selection: Selection) -> Plan:
     """Each case on each endpoint and fallback, held to what the goldens show of it; and a few recorded requests."""
     recordings = Recordings(project, selection)

@@ -1,6 +1,7 @@
 """Explains a request that no recording answers: the diff, the line of the user's source, and any mask that helps."""
 
 import threading
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from modelseam.bounds import MESSAGE_CHARS
@@ -20,6 +21,7 @@ _MOST_SEARCHES = 300  # requests, since each search reads many exchanges
 class Miss(NamedTuple):
     finding: Finding
     nearest: Exchange | None = None  # only if the request may be an edit of it
+    differences: Sequence[Difference] = ()
 
 
 class Misses:
@@ -47,7 +49,9 @@ class Misses:
             cause = canonical([_essence(each) for each in differences])
             if cause not in self._by_cause:
                 self._by_cause[cause] = self._finding(exchange, differences)
-            return Miss(self._by_cause[cause], exchange if may_be_an_edit(exchange.request, request) else None)
+            if not may_be_an_edit(exchange.request, request):
+                return Miss(self._by_cause[cause])
+            return Miss(self._by_cause[cause], exchange, differences)
 
     def _finding(self, exchange: Exchange, differences: list[Difference]) -> Finding:
         message = f'what was sent (+) differs from the nearest recorded request (-), "{exchange.name}"'

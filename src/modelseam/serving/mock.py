@@ -3,7 +3,7 @@
 import itertools
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Self
 from urllib.parse import unquote
 
@@ -28,6 +28,7 @@ from modelseam.signals import Signal
 
 if TYPE_CHECKING:  # a project with no recordings does not load these
     from modelseam.evidence.recordings.collection import Recordings
+    from modelseam.evidence.recordings.differences import Difference
     from modelseam.evidence.recordings.model import Exchange
     from modelseam.serving.recorder import Forward
     from modelseam.serving.replay import Replay
@@ -85,6 +86,7 @@ class Mock:
         self.calls: list[Served] = []
         self.findings: list[Finding] = []
         self.nearest: dict[Finding, set[Exchange]] = {}  # the recorded exchanges that unmatched requests were like
+        self.edits: dict[Finding, Sequence[Difference]] = {}  # and how they differed
         self.not_applied: str | None = None  # why the last fault could not be shown
         self.may_fail: Callable[[Served], bool] = lambda served: True  # any other request gets a good reply
         self.longest_stall: float | None = None
@@ -197,6 +199,7 @@ class Mock:
             # Of a declared prompt and a recording, the nearer is the one that needs the shorter diff.
             if not findings or (miss.finding.diff and len(miss.finding.diff) < len(findings[0].diff or "")):
                 self.nearest.setdefault(miss.finding, set()).update([miss.nearest] if miss.nearest else [])
+                self.edits.setdefault(miss.finding, miss.differences)
                 return self._refuse(api, miss.finding)
         if replay and not located.endpoint and not findings:
             address = f"{incoming.origin or ''}{path}"[:200]

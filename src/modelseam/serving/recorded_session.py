@@ -42,20 +42,27 @@ class RecordedSession:
     def _advised(self, finding: Finding, mock: Mock) -> Finding:
         """Adds the command that mends it. After an edit, the old request is no longer sent, and should go."""
         if finding not in mock.nearest:
-            return finding
+            # One with a diff was nearest to a declared prompt. The others cannot be recorded as they are.
+            return finding._replace(fix=self.record_command()) if finding.diff else finding
         if mock.nearest[finding] <= self.replayed:
             return finding._replace(fix=self.record_command())
-        reached = {exchange.recording for exchange in self.replayed} | self._missed
-        if _is_the_actions(self._program) or reached >= set(self.recordings.chosen):
+        if _is_the_actions(self._program):
             return finding._replace(fix=self.record_command("--prune"))
 
-        # The command may be only some of the tests, and the recordings of the others must stay.
-        names = sorted(recording.name for recording in self._missed)
-        finding = finding._replace(fix=self.record_command("--prune", *names))
+        # The command may be only some of the tests, and what the others send must stay.
         accounted_for = self.replayed.union(*mock.nearest.values())
-        if all(accounted_for.issuperset(recording.exchanges) for recording in self._missed):
-            return finding
-        return finding._replace(message=f"{finding.message}. Leave out --prune below if you ran only some tests")
+        unsent = [each for recording in self._missed for each in recording.exchanges if each not in accounted_for]
+        if not all(self._is_edited_too(each, mock) for each in unsent):
+            return finding._replace(fix=self.record_command())
+        reached = {exchange.recording for exchange in self.replayed} | self._missed
+        names = [] if reached >= set(self.recordings.all) else sorted(recording.name for recording in self._missed)
+        return finding._replace(fix=self.record_command("--prune", *names))
+
+    def _is_edited_too(self, exchange: Exchange, mock: Mock) -> bool:
+        """A program often stops at the first request that is refused, before the others that the edit changes."""
+        from modelseam.evidence.recordings.differences import would_change  # only a failure pays for it
+
+        return any(would_change(edit, exchange.request, self.recordings.masks) for edit in mock.edits.values())
 
     def faults(self, exchanges: Sequence[Exchange]) -> list[Finding]:
         findings = [*self.recordings.edited_findings(exchanges)]

@@ -12,12 +12,14 @@ from modelseam.evidence.recordings.likeness import kind_words, likeness, own_wor
 from modelseam.evidence.recordings.masking import CallIds, Masks, with_numbered_calls
 from modelseam.evidence.recordings.model import Exchange, Recording, Request, canonical, recorded_api
 from modelseam.evidence.recordings.packing import MEDIA
-from modelseam.jsondata import KeyPath, show_path
+from modelseam.jsondata import KeyPath, dig, show_path
 
 ABSENT: Any = object()
 
 _MOST_SHOWN, _MOST_FOUND = 5, 50
 _KINDS_TO_SEARCH, _FINALISTS = 5, 8
+# This much text at an edit shows another text to be from the same template.
+_CONTEXT_CHARS, _SHORTEST_TELLING = 12, 8
 _TOKEN = re.compile(r"\w+|\s+|.", re.S)
 # What a changing value looks like, from the narrowest pattern to the widest.
 _CHANGING = (
@@ -93,7 +95,7 @@ def _walk(path: KeyPath, old: Any, new: Any, masks: Masks) -> Iterator[Differenc
         for key in old | new:
             if key not in old or key not in new:
                 yield Difference((*path, key), old.get(key, ABSENT), new.get(key, ABSENT))
-            elif _is_never_masked(key):
+            elif _is_never_masked(key) and type(old[key]) is not dict:
                 if old[key] != new[key]:
                     yield Difference((*path, key), old[key], new[key])
             else:
@@ -158,6 +160,22 @@ def changed_span(old: str, new: str) -> tuple[int, int, int]:
         end += 1
     tail = sum(map(len, after[len(after) - end :]))
     return sum(map(len, after[:start])), len(old) - tail, len(new) - tail
+
+
+def would_change(found: Sequence[Difference], other: Request, masks: Masks) -> bool:
+    """Whether another recorded request also holds something that these differences have replaced."""
+    whole = _whole(other)
+    for path, old, new in found:
+        held = masks.value(dig(whole, *path))
+        if held == (None if old is ABSENT else masks.value(old)):
+            return True
+        if type(held) is str and type(old) is str and type(new) is str:
+            old = masks.text(old)
+            start, end, _ = changed_span(old, masks.text(new))
+            pieces = old[max(0, start - _CONTEXT_CHARS) : end], old[start : end + _CONTEXT_CHARS]
+            if any(len(piece) >= _SHORTEST_TELLING and piece in held for piece in pieces):
+                return True
+    return False
 
 
 def suggested_mask(found: Sequence[Difference]) -> str | None:

@@ -20,7 +20,7 @@ _MOMENT = rf"(?<!\d)(?:{_DATE}(?:[T ]{_MINUTE}(?:{_SECONDS})?{_ZONE})?|(?<!\d:){
 _MAY_HOLD_ONE = re.compile(r"-[0-9a-fA-F]{4}-|-\d\d-\d|:\d\d:\d")  # far quicker to rule out than the whole patterns
 # Noncharacters, which no prompt holds.
 _FOR_UUID, _FOR_MOMENT, _FOR_MASK, _FOR_CALL = "\ufdd0", "\ufdd1", "\ufdd2", "\ufdd3"
-# The date in a model's name picks the model.
+# The date in a model's name picks the model. An object under such a key is something else, such as a tool's parameter.
 _EXACT_KEYS = {"model", "models", MEDIA}
 
 CallIds = dict[str, int]  # each id that a conversation has used so far, and its place in the order
@@ -56,7 +56,10 @@ class Masks:
         if kind is str:
             return self.text(value)
         if kind is dict:
-            return {key: item if key in _EXACT_KEYS else self.value(item) for key, item in value.items()}
+            return {
+                key: item if key in _EXACT_KEYS and type(item) is not dict else self.value(item)
+                for key, item in value.items()
+            }
         if kind is list:
             return [self.value(item) for item in value]
         return int(value) if kind is float and value.is_integer() else value
