@@ -452,9 +452,8 @@ def test_what_a_listener_raises_is_not_blamed_on_the_endpoint(post, server):
         post(server.url, on_bytes=listener)
 
 
+@pytest.mark.parametrize("transport_kind", ["blocking"], indirect=True)  # only the recorder needs this
 def test_any_method_is_sent_and_the_reply_is_handed_on_as_it_arrives(post, server, monkeypatch, transport_kind):
-    if transport_kind == "asyncio":
-        pytest.skip("only the recording proxy needs this, and it uses the blocking transport")
     heard = []
 
     def stream(handler):

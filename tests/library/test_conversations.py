@@ -193,6 +193,7 @@ CALL = {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "lo
         ({"photo": "fixtures/parcel.png"}, r"modelseam.Media\(path\)"),
         ({"timeout": 0}, "`timeout` must be"),
         ({"params": {"model": "other"}}, "cannot be set in params"),
+        ({"params": {"system": "Be rude."}}, "would replace the pinned system text"),
         ({"into": "Answer"}, "`into` must be"),
     ],
 )

@@ -20,6 +20,7 @@ from modelseam.library.typed import with_type
 from modelseam.messages import result_message
 
 Vars = Mapping[str, Any] | None
+_SYSTEM_KEYS = ("system", "instructions", "systemInstruction", "system_instruction")
 
 
 class Questions:
@@ -102,6 +103,8 @@ def _check_params(params: Mapping[str, Any], api: str) -> None:
     require("params", params, dict)
     if mistakes := [message for _, message in params_mistakes(params, api)]:
         raise ConfigError(*mistakes)
+    for key in params.keys() & _SYSTEM_KEYS:
+        raise ConfigError(f'"{key}" cannot be set in params, since it would replace the pinned system text')
     try:
         compact(params)
     except (TypeError, ValueError) as error:
