@@ -13,6 +13,7 @@ from modelseam.errors import ConfigError
 from modelseam.findings import Fault
 from modelseam.jsondata import compact, merge
 from modelseam.messages import Media, Message, ModelRequest, Text, Tool
+from modelseam.schemas.openapi import as_json_schema
 from modelseam.schemas.validator import JsonSchema
 
 _AS_JSON_ESCAPE = "backslashreplace"  # for half a surrogate pair in a var, which UTF-8 cannot hold
@@ -150,7 +151,11 @@ def _recorded_call_to(endpoint: Endpoint, call: Call) -> Call:
         recorded = recorded._replace(path=path, body=json.dumps(body).encode(), sha256=sha)
         endpoint = endpoint._replace(api=call.endpoint.api, model=model)
         return call._replace(endpoint=endpoint, request=request, recorded=recorded)
-    request = request._replace(params=endpoint.params, stream=endpoint.stream)
+    # Gemini's own spelling of a schema means nothing to another API.
+    tools = tuple(tool._replace(schema=as_json_schema(tool.schema)) for tool in request.tools)
+    request = request._replace(
+        tools=tools, schema=as_json_schema(request.schema), params=endpoint.params, stream=endpoint.stream
+    )
     own_tools = (f"the tool {tool.name}" for tool in request.tools if not tool.is_function)
     if what := next(own_tools, None) or endpoint.wire.cannot_carry(request):
         raise ConfigError(f'recording "{name}" sends {what}, which `api: {endpoint.api}` cannot carry')
