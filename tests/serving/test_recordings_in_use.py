@@ -7,7 +7,7 @@ import shlex
 
 import pytest
 from support import KEY, Say, chat, delta, error, sse
-from test_recording_programs import FILE, SCHEMA, app, asking, names  # noqa: F401
+from test_recording_programs import APP, FILE, SCHEMA, app, asking, names  # noqa: F401
 
 
 def replies(ran):
@@ -170,3 +170,27 @@ def test_a_tools_parameter_that_is_named_model_is_matched_like_any_other(app):
 def test_a_stream_that_was_not_asked_to_count_tokens_raises_nothing(app, server):
     server.will(Say(sse(delta("Hello"), delta(finish="stop"), "[DONE]"), headers={"content-type": "text/event-stream"}))
     assert (app("record", asking(stream=True)).signals, app("probe").signals) == ([], [])
+
+
+def test_an_allowed_error_is_allowed_only_where_it_was_recorded(app, server):
+    server.will(chat(), error(400))
+    assert app("record --allow error.bad_request", "A", "B").status == 0
+    results = app("probe").report["results"]
+    assert [(each["case"], each["status"]) for each in results] == [("a", "rejected"), ("b", "accepted")]
+
+
+def test_geminis_spelling_of_a_schema_is_translated_for_a_candidate(app, repo, server):
+    endpoints = {"main": repo.endpoint(api="gemini"), "other": repo.endpoint(url=f"{server.url}/other")}
+    schema = {"type": "OBJECT", "properties": {"queue": {"type": "STRING"}}}
+    request = {
+        "path": "/v1beta/models/demo-1:generateContent",
+        "contents": [{"role": "user", "parts": [{"text": "Hi"}]}],
+        "tools": [{"functionDeclarations": [{"name": "route", "parameters": schema}]}],
+        "generationConfig": {"responseMimeType": "application/json", "responseSchema": schema},
+    }
+    server.will(Say({"candidates": [{"content": {"parts": [{"text": "{}"}]}, "finishReason": "STOP"}]}))
+    repo.write("app.py", APP.replace("OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL"))
+    assert app("record", request, endpoints=endpoints).status == 0
+    app("compare --with other --samples 1", endpoints=endpoints)
+    sent = json.dumps(server.requests[-1].body)
+    assert (sent.count('"queue": {"type": "string"}'), "OBJECT" in sent) == (2, False)

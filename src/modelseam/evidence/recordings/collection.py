@@ -182,6 +182,9 @@ class Recordings:
         call, judged = self.call(exchange), self.judged(exchange)[1]
         request, recording, rules = exchange.request, exchange.recording, call.prompt.recorded
         assert rules
+        if rules.allow and not self._was_an_error(call, exchange):
+            # One test that means to be refused must not let the endpoint refuse the others unseen.
+            rules = rules._replace(allow=frozenset(each for each in rules.allow if not each.startswith("error.")))
         model_ids = {each.model for _, each in [(call, judged), *self._examples(recording)] if each.model}
         known = Known(frozenset(model_ids), counts_tokens=bool(judged.usage and judged.usage.total_tokens))
         if (value := _json_object(call, judged)) is not None:
@@ -195,6 +198,10 @@ class Recordings:
                 schemas = {**rules.schemas, "the recorded reply": shape}
                 rules = rules._replace(schemas=schemas, unwrap=rules.unwrap or is_wrapped)
         return call._replace(prompt=call.prompt._replace(known={request.endpoint: known}, recorded=rules))
+
+    def _was_an_error(self, call: Call, exchange: Exchange) -> bool:
+        findings = judge(call.request, self.reply(exchange), call.expectations).findings
+        return any(finding.signal.startswith("error.") for finding in findings)
 
 
 def _json_object(call: Call, judged: Judgement) -> Any:
