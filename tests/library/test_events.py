@@ -40,7 +40,12 @@ def test_a_failing_callback_costs_no_answer_and_is_logged_once(repo, caplog):
     assert caplog.messages == ["modelseam: on_attempt raised ZeroDivisionError"]
 
 
-@pytest.mark.parametrize("callback", [asyncio.sleep, "print"])
+class AsyncCounter:
+    async def __call__(self, event):
+        pass
+
+
+@pytest.mark.parametrize("callback", [asyncio.sleep, AsyncCounter(), "print"])
 def test_a_callback_that_would_never_run_is_refused(repo, callback):
     repo.contract()
     with pytest.raises(modelseam.ConfigError, match="plain function"):

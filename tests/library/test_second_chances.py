@@ -176,4 +176,47 @@ def test_an_answer_from_the_fallback_is_kept_for_when_both_are_down(repo, server
     assert ask(modelseam.load()).id == fresh.id
 
     rejected = ask(seam, {"question": "new"})
-    assert (rejected.signal, rejected.endpoint, rejected.skipped) == ("error.server", "spare", ("main",))
+    assert (rejected.signal, rejected.endpoint, rejected.skipped) == ("error.server", "main", ())
+
+
+@pytest.mark.parametrize("failure", [error(503), error(401), error(404, code="model_not_found")])
+def test_a_skipped_endpoint_is_asked_after_all_when_the_fallback_fails(repo, server, spare, ask, failure):
+    repo.policy(retry_max_wait="0s", breaker={"after": 1})
+    server.will(error(503), chat())
+    spare.will(failure)
+    seam = modelseam.load()
+    assert isinstance(ask(seam), Rejected)
+    answer = ask(seam)
+    assert (answer.endpoint, answer.value, answer.skipped, signals(answer)) == ("main", VALUE, (), [])
+    assert (ask(seam).attempt, len(spare.requests)) == (1, 2)
+
+
+def test_with_every_breaker_open_each_endpoint_is_asked_once(repo, server, spare, ask):
+    repo.policy(retry_max_wait="0s", breaker={"after": 1})
+    server.will(error(503))
+    spare.will(error(503))
+    seam = modelseam.load()
+    assert [ask(seam).attempt for _ in range(3)] == [2, 2, 2]
+    assert (len(server.requests), len(spare.requests)) == (3, 3)
+
+
+@pytest.mark.parametrize(
+    ("outage", "answers_the_other"),
+    [(error(429, code="insufficient_quota"), "main"), (error(429), "main"), (error(503), "spare")],
+    ids=["quota", "rate-limit", "server"],
+)
+def test_one_tenants_limits_do_not_shut_out_another(server, spare, ask, outage, answers_the_other):
+    server.will(outage, outage, outage, chat())
+    tenant = {"key": "key-of-the-first-tenant"}
+    seam = modelseam.load(keys={"main": lambda: tenant["key"]})
+    assert [ask(seam).skipped for _ in range(4)] == [(), (), (), ("main",)]
+    tenant["key"] = "key-of-the-second-tenant"
+    assert ask(seam).endpoint == answers_the_other
+
+
+def test_a_short_timeout_does_not_shut_out_a_call_that_can_wait(repo, server, spare, ask):
+    repo.policy(breaker={"after": 1})
+    server.will(Say(delay=5), chat())
+    seam = modelseam.load()
+    assert [ask(seam, timeout=0.3).skipped for _ in range(2)] == [(), ("main",)]
+    assert ask(seam).endpoint == "main"

@@ -89,6 +89,7 @@ class Attempts:
         self._sent = self.first
         self._fallbacks = list(rules.fallbacks)
         self._skipped: dict[str, Finding] = {}
+        self._last_resorts: list[Call] = []  # the question, as each skipped endpoint would have got it
         self._may_retry, self._may_repair = True, rules.repair and call.prompt.repair
 
     @property
@@ -108,6 +109,7 @@ class Attempts:
     def next(self, attempt: Attempt) -> Step:
         attempt = attempt._replace(number=len(self.made) + 1, is_repair=self._sent.is_repair)
         self.made.append(attempt)
+        self._skipped.pop(attempt.call.endpoint.name, None)
         if attempt.judged.valid:
             step: Send | Wait | None = self._run_tools(attempt)
         elif any(finding.fails and finding.signal in _OVERSPENT for finding in attempt.judged.findings):
@@ -116,6 +118,7 @@ class Attempts:
             step = self._retry(attempt) or self._repair(attempt)
             if step is None and attempt.judged.findings[0].signal.wants_fallback:
                 step = self._fall_back()
+            step = step or self._go_back(attempt)
         if step is None:
             return self.stop()
         self._sent = step.then if isinstance(step, Wait) else step
@@ -123,7 +126,10 @@ class Attempts:
 
     def skip(self, why: Finding) -> Send | Done:
         """Passes over the endpoint that was to be asked next, as its breaker is open."""
-        self._skipped[self._question.endpoint.name] = why
+        name = self._question.endpoint.name
+        if name not in self._skipped:
+            self._last_resorts.append(self._question)
+        self._skipped[name] = why
         if step := self._fall_back():
             self._sent = step
             return step
@@ -188,6 +194,13 @@ class Attempts:
         del self._fallbacks[0]
         self._question = following
         return Send(following, "falling_back")
+
+    def _go_back(self, attempt: Attempt) -> Send | None:
+        """When the fallback fails too, an endpoint that was skipped may have recovered, and is the last hope."""
+        if not self._last_resorts or attempt.judged.findings[0].signal.is_output:
+            return None
+        self._question = self._last_resorts.pop(0)
+        return Send(self._question, "falling_back")
 
     def _next_fallback(self) -> Call | None:
         while self._fallbacks:

@@ -10,6 +10,8 @@ from modelseam.contract.policy import BreakerRules
 from modelseam.findings import Finding
 from modelseam.signals import Signal
 
+_OUTAGES_OF_ONE_KEY = (Signal.QUOTA, Signal.RATE_LIMIT, Signal.RATE_LIMIT_NO_RETRY_AFTER)
+
 
 class Breaker:
     """The recent outages of one endpoint. Safe to share between threads and event loops."""
@@ -18,16 +20,18 @@ class Breaker:
         self._rules = rules
         self._outages = 0  # in a row
         self._last_outage: Finding | None = None
+        self._last_account = ""
+        self._longest_timeout = 0.0  # that ran out, among these outages
         self._paused_until = self._tested_until = 0.0
         self._lock = threading.Lock()
 
-    def objection(self, call: Call) -> Finding | None:
+    def objection(self, call: Call, account: str) -> Finding | None:
         """Says why the endpoint should be left alone. After the pause, one caller is told None, and is the test."""
         if not self._rules.after or self._outages < self._rules.after:
             return None
         with self._lock:
             now, last = time.monotonic(), self._last_outage
-            if last is None:
+            if last is None or not self._would_meet(last, call, account):
                 return None
             if now >= max(self._paused_until, self._tested_until):
                 self._tested_until = now + call.prompt.limits.timeout
@@ -42,10 +46,21 @@ class Breaker:
             if attempt is None or _starved(attempt):
                 return
             if attempt.judged.valid or not attempt.judged.findings[0].signal.is_outage:
-                self._outages, self._last_outage = 0, None
-            else:
-                self._outages, self._last_outage = self._outages + 1, attempt.judged.findings[0]
-                self._paused_until = time.monotonic() + self._rules.cool_down
+                self._outages, self._last_outage, self._longest_timeout = 0, None, 0.0
+                return
+            self._outages += 1
+            self._last_outage, self._last_account = attempt.judged.findings[0], attempt.account
+            self._paused_until = time.monotonic() + self._rules.cool_down
+            if self._last_outage.signal is Signal.TIMEOUT:
+                self._longest_timeout = max(self._longest_timeout, attempt.call.prompt.limits.timeout)
+
+    def _would_meet(self, outage: Finding, call: Call, account: str) -> bool:
+        """One tenant's spent quota says nothing about another's key, nor a short timeout about a longer one."""
+        if outage.signal in _OUTAGES_OF_ONE_KEY:
+            return account == self._last_account
+        if outage.signal is Signal.TIMEOUT:
+            return call.prompt.limits.timeout <= self._longest_timeout
+        return True
 
 
 class Breakers:

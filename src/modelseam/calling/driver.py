@@ -65,7 +65,7 @@ class Driver(NamedTuple):
             return attempts.stop()
         self.listener.addressed(target)
         breaker = self.breakers.of(send.call.endpoint.name, target.route) if self.breakers else None
-        objection = breaker.objection(send.call) if breaker and send.is_first_to_endpoint else None
+        objection = breaker.objection(send.call, target.account) if breaker and send.is_first_to_endpoint else None
         # With neither a fallback nor a stale answer, asking anyway is better than certain failure.
         if objection and (attempts.can_fall_back or await self.listener.has_stale_answer(attempts.outage or objection)):
             return attempts.skip(objection)

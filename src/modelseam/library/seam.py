@@ -40,9 +40,14 @@ def load(
     require("keys", keys, Mapping | None)
     for name in set(keys or ()) - project.contract.endpoints.keys():
         raise ConfigError(f'`keys` names no endpoint "{name}"; {suggest(name, project.contract.endpoints)}')
-    if on_attempt is not None and (not callable(on_attempt) or inspect.iscoroutinefunction(on_attempt)):
+    if on_attempt is not None and not _is_plain_function(on_attempt):
         raise ConfigError("`on_attempt` must be a plain function of one event; it can start a task for async work")
     return Seam(project._replace(policy=with_any_model(project.policy), may_call_live=True), keys, on_attempt)
+
+
+def _is_plain_function(callback: object) -> bool:
+    """An object whose `__call__` is async would never run, just as an async function would not."""
+    return callable(callback) and not any(map(inspect.iscoroutinefunction, (callback, type(callback).__call__)))
 
 
 class Seam:
