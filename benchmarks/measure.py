@@ -37,13 +37,13 @@ def environment(**extra: str) -> dict[str, str]:
     return {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", "NO_COLOR": "1", **extra}
 
 
-def run(command: Command, folder: Path, env: Mapping[str, str], *, offline: bool = False) -> Run:
+def run(command: Command, folder: Path, env: Mapping[str, str], *, offline: bool = False, status: int = 0) -> Run:
     with tempfile.NamedTemporaryFile("r") as cost:
         namespace: Command = ["unshare", "-rn", sys.executable, HERE / "offline.py"] if offline else []
         timed = [*namespace, sys.executable, "-S", HERE / "stopwatch.py", cost.name, *command]
         done = subprocess.run(timed, cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
         said = f"{done.stdout[-1500:]}{done.stderr[-1500:]}"
-        expect(done.returncode == 0, f"`{' '.join(map(str, command))}` exited with {done.returncode}:\n{said}")
+        expect(done.returncode == status, f"`{' '.join(map(str, command))}` exited with {done.returncode}:\n{said}")
         wall, cpu, mib = map(float, cost.read().split())
     return Run(wall, cpu, mib, done.stdout)
 

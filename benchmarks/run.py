@@ -23,7 +23,7 @@ ROWS = {
     for row in (
         *(checks.check, checks.many, checks.shapes, checks.apis, checks.tenfold, action.cold, commands.probe),
         *(library.ask, library.load, library.stream, mocks.mock, history.history, commands.commands, commands.formats),
-        *(recordings.recordings, recordings.recording, recordings.growth),
+        *(recordings.recordings, recordings.recording, recordings.growth, recordings.drills),
     )
 }
 

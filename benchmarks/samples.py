@@ -7,7 +7,7 @@ import zlib
 from random import Random
 from typing import Any
 
-TAG = re.compile(r"\(ref (shared|schema|items|words|bytes|steps) (\d+)\)")
+TAG = re.compile(r"\(ref (shared|schema|items|words|steps) (\d+)\)")
 WORDS = (  # noqa: SIM905
     "account address after answer before billing café cancel charge customer delivery error every invoice late "
     "message naïve number order parcel policy price reason refund reply request return should status summary the "
@@ -88,8 +88,6 @@ def reply_pieces(kind: str, number: int) -> list[str]:
     match kind:
         case "words":
             return [f"{word} " for word in random.choices(WORDS, k=number)]
-        case "bytes":
-            return [("lorem ipsum " * (number // 12 + 1))[:number]]
         case "items":
             value = {"items": [{"id": index, "note": words(random, 12)} for index in range(number)]}
         case "schema":

@@ -128,6 +128,10 @@ class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def do_GET(self) -> None:
+        """A probe looks for the model's retirement date, and this provider has no list of models."""
+        self.wfile.write(sized("404 Not Found", {"error": {"type": "invalid_request_error", "message": "no list"}}))
+
     def do_POST(self) -> None:
         wait = re.match(r"/wait/(\d+)/", self.path)
         due = time.monotonic() + (int(wait[1]) / 1000 if wait else 0)

@@ -25,9 +25,9 @@ def _fill(store: Path, rows: int, random: Random) -> None:
         requests = database.execute(
             "SELECT prompt, case_name, endpoint, prompt_sha, request_sha FROM results"
         ).fetchall()
-        database.executescript(
-            "DELETE FROM results; DELETE FROM runs; DELETE FROM replies; PRAGMA cache_size = -400000"
-        )
+        for table in ("results", "runs", "cases", "replies"):
+            database.execute(f"DELETE FROM {table}")
+        database.execute("PRAGMA cache_size = -400000")
         probed = len(requests) * SAMPLES
 
         def row(index: int, stamp: str, run_id: str | None) -> tuple[object, ...]:
@@ -43,7 +43,11 @@ def _fill(store: Path, rows: int, random: Random) -> None:
             )
             count = (rows + night) // NIGHTS
             database.executemany(_INSERT, (row(i, stamp, run_id if i < probed else None) for i in range(count)))
-            database.execute("INSERT INTO runs VALUES (?, ?, 'main', ?, ?, 665, '')", (stamp, run_id, probed, probed))
+            database.execute(
+                "INSERT INTO runs VALUES (?, ?, 'main', ?, ?, 665, '', 0)", (stamp, run_id, probed, probed)
+            )
+            cases = [(run_id, prompt, request_sha, SAMPLES, SAMPLES) for prompt, *_, request_sha in requests]
+            database.executemany("INSERT INTO cases VALUES (?, 'main', ?, ?, ?, ?, 0)", cases)
 
 
 def history(bench: Bench) -> Iterator[Line]:
@@ -64,7 +68,8 @@ def history(bench: Bench) -> Iterator[Line]:
         expect(found, f"probe saw no drift:\n{done.output[-1500:]}")
         with closing(sqlite3.connect(store)) as database:
             database.executescript(
-                f"DELETE FROM results WHERE id > {rows}; DELETE FROM replies; DELETE FROM runs WHERE rowid > {NIGHTS}"
+                f"""DELETE FROM results WHERE id > {rows}; DELETE FROM replies;
+                DELETE FROM runs WHERE run_id NOT LIKE 'night-%'; DELETE FROM cases WHERE run_id NOT LIKE 'night-%'"""
             )
         return done
 

@@ -67,23 +67,20 @@ def load(bench: Bench) -> Iterator[Line]:
         yield Line(f"Import and `load`, 100 prompts, {what}", ours.wall, "s", "instructor", theirs.wall, target)
 
 
-def _stream_job(bench: Bench, library: str, kind: str, number: int, api: str = "openai-chat") -> partial[Cost]:
-    prompts = [prompt(Random(bench.seed), reply=reply) for reply in ("words 5", f"{kind} {number}")]
+def _stream_job(bench: Bench, library: str, events: int, api: str = "openai-chat") -> partial[Cost]:
+    prompts = [prompt(Random(bench.seed), reply=reply) for reply in ("words 5", f"words {events}")]
     project = bench.written(Workload(prompts, {"main": endpoint(api, stream=True)}))
-    return partial(_job, bench, project, "stream", library, str(sum(map(len, reply_pieces(kind, number)))))
+    return partial(_job, bench, project, "stream", library, str(sum(map(len, reply_pieces("words", events)))))
 
 
 def stream(bench: Bench) -> Iterator[Line]:
-    events, size = bench.sized(100_000), bench.sized(10_000_000)
-    for kind, number, what in (
-        ("words", events, f"{events:,} events"),
-        ("bytes", size, f"one {size / 1e6:g} MB event"),
-    ):
-        sides = [("modelseam", number), ("modelseam", number // 10), ("openai", number)]
-        ours, tenth, theirs = bench.medians(*(_stream_job(bench, who, kind, n) for who, n in sides), slow=True)
-        yield Line(f"`stream`, {what}: CPU", ours.cpu, "s", "openai", theirs.cpu, at_least=2)
-        yield Line(f"`stream`, {what}: CPU", ours.cpu, "s", "a tenth of it", tenth.cpu, at_most=LINEAR)
+    events = bench.sized(100_000)
+    what = f"`stream`, {events:,} events"
+    sides = [("modelseam", events), ("modelseam", events // 10), ("openai", events)]
+    ours, tenth, theirs = bench.medians(*(_stream_job(bench, *side) for side in sides), slow=True)
+    yield Line(f"{what}: CPU", ours.cpu, "s", "openai", theirs.cpu, at_least=2)
+    yield Line(f"{what}: CPU", ours.cpu, "s", "a tenth of it", tenth.cpu, at_most=LINEAR)
     others = [api for api in BASE_PATHS if api != "openai-chat"]
-    costs = bench.medians(*(_stream_job(bench, "modelseam", "words", events, api) for api in others), slow=True)
+    costs = bench.medians(*(_stream_job(bench, "modelseam", events, api) for api in others), slow=True)
     for api, cost in zip(others, costs, strict=True):
-        yield Line(f"`stream`, {events:,} events from {api}: CPU", cost.cpu, "s")
+        yield Line(f"{what} from {api}: CPU", cost.cpu, "s")

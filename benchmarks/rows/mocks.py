@@ -25,7 +25,7 @@ _LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
 
 def _requests(project: Project) -> list[bytes]:
     head = b"POST /v1/chat/completions HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/json\r\n"
-    texts = [text.replace("{{ question }}", cases[0]["question"]) for text, cases, _ in project.workload.prompts]
+    texts = [each.text.replace("{{ question }}", each.cases[0]["question"]) for each in project.workload.prompts]
     bodies = [json.dumps({"model": MODEL, "messages": [{"role": "user", "content": text}]}).encode() for text in texts]
     return [b"%bContent-Length: %d\r\n\r\n%b" % (head, len(body), body) for body in bodies]
 

@@ -34,17 +34,24 @@ class Side:
         expect("recording.unplayed" not in done.output, f"not every exchange was played:\n{done.output[-1500:]}")
         return done
 
+    def drill(self) -> Run:
+        """The program handles no failure, so a drill that works finds crashes."""
+        done = self._run("drill", "", status=1)
+        expect("drill.crash" in done.output, f"the drill found no crash:\n{done.output[-1500:]}")
+        return done
+
     def kib(self) -> float:
         files = [*self._folder.glob("recordings/**/*"), *self._folder.glob("kept/**/*")]
         return sum(file.stat().st_size for file in files if file.is_file()) / 1024
 
-    def _run(self, ours: str, theirs: str) -> Run:
+    def _run(self, ours: str, theirs: str, status: int = 0) -> Run:
         command: list[str | Path] = list(self._program)
         if self._tool == "modelseam":
             command = [MODELSEAM, ours, "--", *command]
         elif self._tool:
             command += [self._tool, theirs, peers.NODE, peers.AIMOCK]
-        return run(command, self._folder, self._bench.env(OPENAI_BASE_URL=URL, OPENAI_API_KEY="none"), offline=True)
+        env = self._bench.env(OPENAI_BASE_URL=URL, OPENAI_API_KEY="none")
+        return run(command, self._folder, env, offline=True, status=status)
 
 
 def recordings(bench: Bench) -> Iterator[Line]:
@@ -76,6 +83,12 @@ def recording(bench: Bench) -> Iterator[Line]:
         yield Line(
             f"recording: CPU added to each of calls {counts[step - 1]:,} to {counts[step]:,}", each, "s", under=0.002
         )
+
+
+def drills(bench: Bench) -> Iterator[Line]:
+    """One run, since it takes minutes."""
+    side = Side(bench, "modelseam", "calls", bench.sized(10))
+    yield Line("`drill -- PROGRAM`, ten distinct calls with the openai SDK", side.drill().wall, "s")
 
 
 def growth(bench: Bench) -> Iterator[Line]:
