@@ -46,6 +46,23 @@ def test_a_key_that_is_a_date_is_data_and_not_a_field(app, server):
     assert [app("probe").signals for _ in range(2)] == [[], ["output.missing_field"]]
 
 
+@pytest.mark.parametrize(
+    ("live", "signals"),
+    [
+        ('{"queue": "a"}', []),
+        ('{"queue": "a", "due": "soon", "extra": {"id": 2}}', []),
+        ('{"queue": "a", "deadline": 3, "extra": {"id": 2}}', ["output.missing_field"]),
+        ('{"queue": "a", "extra": {"number": 2}}', ["output.missing_field"]),
+    ],
+)
+def test_what_a_requests_own_schema_allows_is_no_alarm_but_a_rename_is(app, server, live, signals):
+    fields = {"queue": {"type": "string"}, "due": {"type": ["integer", "string"]}, "extra": {"type": "object"}}
+    schema = {"type": "object", "required": ["queue"], "properties": fields}
+    server.will(chat('{"queue": "a", "due": 3, "extra": {"id": 1}}'), chat(live))
+    app("record", asking(response_format={"type": "json_schema", "json_schema": {"name": "ticket", "schema": schema}}))
+    assert app("probe").signals == signals
+
+
 @pytest.mark.parametrize("command", ["probe", "gate", "compare --model demo-1 --samples 1"])
 def test_a_recording_of_which_nothing_can_be_sent_is_named(app, command):
     app("record", "A", asking("Unsafe", path="/chat/completions?tenant=1"))

@@ -25,5 +25,8 @@ def judge_refusal(reply: Reply, endpoint: Endpoint) -> Finding | None:
         found = "html" if is_html(reply) else "neither"
     if endpoint.error_format in (found, "any"):
         return None
-    answer = f"HTTP {reply.status} in {_FORMAT_NAMES[found]}" if reply.status else "no reply at all"
-    return Finding(Signal.ERROR_FORMAT, f"{what} {answer}; the contract expects {_FORMAT_NAMES[endpoint.error_format]}")
+    if reply.status:
+        happened = f"{what} HTTP {reply.status} in {_FORMAT_NAMES[found]}"
+    else:
+        happened = f'endpoint "{endpoint.name}" sent no reply at all to a request that has no input'
+    return Finding(Signal.ERROR_FORMAT, f"{happened}; the contract expects {_FORMAT_NAMES[endpoint.error_format]}")

@@ -191,9 +191,7 @@ class Recordings:
             examples = [(each, _json_object(each, other)) for each, other in self._examples(recording)]
             others = [other for _, other in examples if other is not None]
             repeats = [other for each, other in examples if other is not None and each.recorded == call.recorded]
-            # Where the request has a schema of its own, that has already judged each null.
-            nullable = bool(call.request.schema)
-            if shape := sent_schema(shape_of([value, *repeats], others, self.masks, nullable=nullable)):
+            if shape := sent_schema(shape_of([value, *repeats], others, self.masks, call.request.schema)):
                 is_wrapped = not (judged.text or "").lstrip().startswith("{")
                 schemas = {**rules.schemas, "the recorded reply": shape}
                 rules = rules._replace(schemas=schemas, unwrap=rules.unwrap or is_wrapped)
