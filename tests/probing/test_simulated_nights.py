@@ -173,6 +173,22 @@ def test_a_lasting_fault_is_red_at_once_and_the_first_release_after_it_passes(ti
         assert tier.night().exit_status == 0
 
 
+@pytest.mark.parametrize("prompts", [1])
+@pytest.mark.parametrize("text", ["You are out of credit.", ""])
+def test_a_notice_in_place_of_json_is_named_and_holds_up_no_later_release(tier, text):
+    tier.is_noisy, notice = False, reply(chat_body(text, tokens=None))
+    once = iter([notice])
+    tier.fault = lambda prompt: next(once, None)
+    assert tier.night().exit_status == 0
+
+    tier.fault = lambda prompt: notice
+    night = tier.night()
+    assert night.exit_status == 1
+    assert "usage.lost" in night.signals
+    tier.fault = lambda prompt: None
+    assert tier.release().exit_status == 0
+
+
 @SIZES
 @pytest.mark.parametrize("bad", [reply(chat_body("{")), failure(500)], ids=["bad JSON", "HTTP 500"])
 def test_a_prompt_that_always_fails_is_red_the_first_night(tier, prompts, bad):

@@ -41,8 +41,7 @@ def judge(request: ModelRequest, reply: Reply, expected: Expectations, *, budget
     if judged.valid:
         findings += _delivery_findings(request, reply, expected, reader.first_token_ms)
     about_usage = reader.invalid_usage or usage_finding(response.usage, expected, budgeted=budgeted)
-    # Of a failed reply, only what it overspent is news.
-    if about_usage and (judged.valid or about_usage.signal is Signal.USAGE_OVER_LIMIT):
+    if about_usage and (judged.valid or _adds_to_a_failure(about_usage, judged.findings[0])):
         findings.append(about_usage)
     return judged._replace(
         findings=tuple(findings),
@@ -75,6 +74,13 @@ def model_findings(model: str | None, request: ModelRequest, expected: Expectati
     if model and not is_expected_model(model, request.model, expected.expect_model, expected.known):
         names = expected.expect_model or dict.fromkeys([str(request.model), *sorted(expected.known.model_ids)])
         yield Finding(Signal.MODEL_UNEXPECTED, f"expected {' or '.join(names)}, but the reply names {show(model)}")
+
+
+def _adds_to_a_failure(about_usage: Finding, fault: Finding) -> bool:
+    """Of a failed reply, it is news what it overspent, and that bad output may be a gateway's notice."""
+    if about_usage.signal is Signal.USAGE_LOST:
+        return fault.signal.wants_repair
+    return about_usage.signal is Signal.USAGE_OVER_LIMIT
 
 
 def _gateways_cost(reply: Reply) -> float | None:

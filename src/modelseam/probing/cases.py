@@ -15,7 +15,10 @@ _RATE_LIMITS = (Signal.RATE_LIMIT, Signal.RATE_LIMIT_NO_RETRY_AFTER)
 
 def is_chance(findings: Sequence[Finding]) -> bool:
     """Whether another sample might well pass: outages and bad output are chance, a refused key is not."""
-    return all(finding.signal.is_outage or finding.signal.is_output for finding in findings if finding.fails)
+    signals = {finding.signal for finding in findings if finding.fails}
+    if any(finding.signal.is_output for finding in findings):
+        signals.discard(Signal.USAGE_LOST)  # a garbled or empty reply often has no token counts either
+    return all(signal.is_outage or signal.is_output for signal in signals)
 
 
 def outcome_of(sample: Sample) -> Outcome:
@@ -34,7 +37,10 @@ def outcome_of(sample: Sample) -> Outcome:
 
 def is_bad_output(sample: Sample) -> bool:
     """Whether a sample failed on what the model said, and not through the endpoint."""
-    return outcome_of(sample) is Outcome.BAD_ANSWER and any(each.signal.is_output for each in sample.findings)
+    signals = [finding.signal for finding in sample.findings]
+    if Signal.USAGE_LOST in signals:  # a gateway's notice
+        return False
+    return outcome_of(sample) is Outcome.BAD_ANSWER and any(signal.is_output for signal in signals)
 
 
 class SampledCase:
