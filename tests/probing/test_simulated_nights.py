@@ -189,6 +189,16 @@ def test_a_notice_in_place_of_json_is_named_and_holds_up_no_later_release(tier, 
     assert tier.release().exit_status == 0
 
 
+@pytest.mark.parametrize("prompts", [20])
+def test_bad_answers_to_every_prompt_hold_up_no_later_release_but_those_to_one_do(tier):
+    tier.is_noisy, empty = False, reply(chat_body(""))
+    for broken, status in ((lambda prompt: True, 0), (lambda prompt: prompt == "p0", 1)):
+        tier.fault = lambda prompt, broken=broken: empty if broken(prompt) else None
+        assert [tier.night().exit_status for _ in range(2)] == [1, 1]
+        tier.fault = lambda prompt: None
+        assert tier.release().exit_status == status
+
+
 @SIZES
 @pytest.mark.parametrize("bad", [reply(chat_body("{")), failure(500)], ids=["bad JSON", "HTTP 500"])
 def test_a_prompt_that_always_fails_is_red_the_first_night(tier, prompts, bad):

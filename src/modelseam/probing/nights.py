@@ -27,6 +27,7 @@ class Nights:
         self._failure: str | None = None if store else "the store is off"
         self._runs: dict[str, list[RunTotals]] = {}
         self._by_request: dict[tuple[str, str, str], list[CaseTotals]] = {}
+        self._lost_nights: set[tuple[str, str]] = set()  # by endpoint and run
         self._since = time.time() - (policy.gate.window if policy.gate else _WINDOW_WITH_NO_RULES)
         try:
             for endpoint in dict.fromkeys(call.endpoint.name for call in calls):
@@ -37,7 +38,9 @@ class Nights:
 
     def _read(self, store: Store, endpoint: str) -> None:
         self._runs[endpoint] = store.runs(endpoint, max(1, self._policy.gate.min_runs) if self._policy.gate else 1)
-        for totals in store.cases(endpoint, self._since):
+        cases = store.cases(endpoint, self._since)
+        self._lost_nights |= {(endpoint, run_id) for run_id in _runs_in_which_every_prompt_failed(cases)}
+        for totals in cases:
             self._by_request.setdefault((endpoint, totals.prompt, totals.request_sha), []).append(totals)
 
     def _of(self, call: Call) -> list[CaseTotals]:
@@ -108,7 +111,8 @@ class Nights:
         accepted = sum(night.accepted for night in nights)
         if rules.min_pass_rate is None:
             # The fresh samples show whether the endpoint has recovered, so its bad nights hold up no release.
-            needed, samples = _DEFAULT_MIN_PASS_RATE, accepted + sum(night.bad_answers for night in nights)
+            own = [night for night in nights if (night.endpoint, night.run_id) not in self._lost_nights]
+            needed, samples = _DEFAULT_MIN_PASS_RATE, accepted + sum(night.bad_answers for night in own)
         else:
             needed, samples = rules.min_pass_rate, sum(night.samples for night in nights)
         if not samples or accepted / samples >= needed:
@@ -123,6 +127,15 @@ class Nights:
         if fresh >= missing or not all(case.evidence.holds for case in cases):
             return None
         return f"lacks {missing} nights, and the budget allowed only {fresh} fresh in their place; raise `probe.budget`"
+
+
+def _runs_in_which_every_prompt_failed(cases: Sequence[CaseTotals]) -> list[str]:
+    """The fault of such a night is the endpoint's, whatever it answered. One prompt alone cannot show that."""
+    prompts: dict[str, set[str]] = {}
+    for totals in cases:
+        prompts.setdefault(totals.run_id, set()).add(totals.prompt)
+    passed_something = {totals.run_id for totals in cases if totals.accepted}
+    return [run_id for run_id, names in prompts.items() if len(names) > 1 and run_id not in passed_something]
 
 
 def _key(call: Call) -> tuple[str, str]:
