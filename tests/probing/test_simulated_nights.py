@@ -190,6 +190,15 @@ def test_a_notice_in_place_of_json_is_named_and_holds_up_no_later_release(tier, 
 
 
 @pytest.mark.parametrize("prompts", [20])
+def test_a_server_error_for_one_prompt_is_not_told_as_the_endpoints_outage(tier):
+    tier.is_noisy, tier.fault = False, lambda prompt: failure(500) if prompt == "p7" else None
+    [note] = [note for note in tier.night().notes if "failed" in note]
+    assert note.startswith('"main" answered the other cases, but failed every try of p7')
+    tier.fault = lambda prompt: failure(500)
+    assert [note for note in tier.night().notes if note.startswith('every call to "main" failed')]
+
+
+@pytest.mark.parametrize("prompts", [20])
 def test_bad_answers_to_every_prompt_hold_up_no_later_release_but_those_to_one_do(tier):
     tier.is_noisy, empty = False, reply(chat_body(""))
     for broken, status in ((lambda prompt: True, 0), (lambda prompt: prompt == "p0", 1)):

@@ -74,7 +74,7 @@ class Sampler:
     def notes(self) -> list[str]:
         notes = [note for queue in self.queues.values() for note in queue.notes]
         for name, seconds in self._down_for.items():
-            notes.append(f'every call to "{name}" failed for {seconds:.0f}s, so no more were sent')
+            notes.append(self._note_on_outage(name, seconds))
         mixed = [case for case in self._cases if case.evidence.failed and case.evidence.passes]
         if mixed and self._sequential:
             counts = [f"{_label(case.call)} ({case.evidence.failures} of {len(case.samples)})" for case in mixed]
@@ -83,6 +83,16 @@ class Sampler:
         if undecided:
             notes.append(f"`probe.budget` allowed fewer samples than were wanted for {some_of(undecided)}")
         return notes
+
+    def _note_on_outage(self, endpoint: str, seconds: float) -> str:
+        cases = [case for case in self._cases if case.call.endpoint.name == endpoint]
+        unanswered = [_label(case.call) for case in cases if not case.evidence.passes]
+        if 0 < len(unanswered) < len(cases) / 2:
+            return (
+                f'"{endpoint}" answered the other cases, but failed every try of {some_of(unanswered)} for '
+                f"{seconds:.0f}s; the cause may lie in what was asked, and not in the endpoint"
+            )
+        return f'every call to "{endpoint}" failed for {seconds:.0f}s, so no more were sent'
 
     def _was_cut_short(self, case: SampledCase) -> bool:
         name = case.call.endpoint.name
