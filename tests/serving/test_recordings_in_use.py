@@ -175,6 +175,13 @@ def test_the_mend_for_some_of_the_tests_prunes_only_if_the_edit_changes_the_rest
     assert ("--prune" in finding["fix"]) == prunes
 
 
+@pytest.mark.parametrize("command", ["check", "record"])
+def test_running_some_of_the_tests_never_advises_pruning_with_that_command(app, command):
+    app("record", "A", asking("Other"))
+    [finding] = app(command, "A").report["findings"]
+    assert finding["fix"] == "modelseam record --prune -- COMMAND_FOR_ALL_TESTS"
+
+
 def test_a_tools_parameter_that_is_named_model_is_matched_like_any_other(app):
     def request(minimum):
         parameters = {"type": "object", "properties": {"model": {"minimum": minimum}}}

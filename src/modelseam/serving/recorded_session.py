@@ -84,13 +84,17 @@ class RecordedSession:
 
     def unplayed_findings(self, unplayed: Sequence[Exchange]) -> list[Finding]:
         """One for each recording, but for those of which an unmatched request has already told."""
+        # Pruning with a command that runs only some of the tests would delete what the others send.
+        prune = f"{self._project.files.command('record', '--prune')} -- COMMAND_FOR_ALL_TESTS"
+        if _is_the_actions(self._program):
+            prune = self.record_command("--prune")
         return [
             Finding(
                 Signal.RECORDING_UNPLAYED,
                 _not_sent(recording, exchanges),
                 file=recording.path,
                 line=1,
-                fix=self.record_command("--prune"),
+                fix=prune,
             )
             for recording, exchanges in by_recording(unplayed).items()
             if recording not in self._missed
