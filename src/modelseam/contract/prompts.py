@@ -143,7 +143,8 @@ class PromptReader:
                 self._unknown_endpoint((*at, "endpoint"), name)
             elif not self._endpoints[name].wire.takes_schemas:
                 for key in filter(fields.get, ("tool", "tools", "native_schema")):
-                    self._document.note((*at, key), f'the custom endpoint "{name}" cannot take `{key}`; remove it')
+                    api = self._endpoints[name].api
+                    self._document.note((*at, key), f'the {api} endpoint "{name}" cannot take `{key}`; remove it')
         for name, params in fields.get("params", {}).items():
             if name not in self._endpoints:
                 self._unknown_endpoint((*at, "params", name), name)
