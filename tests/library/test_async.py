@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import json
 import sqlite3
 import subprocess
@@ -14,6 +15,7 @@ from support import GOOD, VALUE, VARS, chat, error, posix_only, wait_until
 import modelseam
 import modelseam.calling.client
 import modelseam.history.store.writer
+from modelseam.history.store.entries import Entry
 
 
 def run_program(text):
@@ -148,6 +150,28 @@ def test_the_callers_own_timeout_works(repo, server):
     server.will(lambda handler: handler.rfile.read(1))
     with pytest.raises(TimeoutError):
         asyncio.run(asyncio.wait_for(modelseam.load().aask("answer", VARS), 0.3))
+
+
+def test_a_seam_that_is_collected_in_the_stores_thread_does_not_close_the_connection_under_it(repo, monkeypatch):
+    repo.contract()
+    seams = [modelseam.load()]
+    seams[0].itself = seams[0]  # so that only the collector can free it
+    asyncio.run(seams[0].aask("answer", VARS))
+    write_entries, seen = modelseam.history.store.writer.write_entries, []
+    store = seams[0]._asker._store
+
+    def collecting(engine, entries):
+        seams.clear()
+        gc.collect()
+        seen.append(store.database.is_open)
+        return write_entries(engine, entries=entries)
+
+    async def add_a_row():
+        return await store.aadd(Entry(store.result(1)[0]))
+
+    monkeypatch.setattr(modelseam.history.store.writer, "write_entries", collecting)
+    assert (asyncio.run(add_a_row()), seen) == (2, [True])
+    wait_until(lambda: not store.database.is_open)
 
 
 def test_close_frees_the_loops_connections(repo, server, monkeypatch):

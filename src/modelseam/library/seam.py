@@ -2,8 +2,10 @@
 
 import inspect
 import os
+import threading
 import weakref
 from collections.abc import AsyncGenerator, Generator, Mapping
+from contextlib import suppress
 from typing import Any, Self
 
 from modelseam.calling.ledger import Ledger
@@ -50,6 +52,18 @@ def _is_plain_function(callback: object) -> bool:
     return callable(callback) and not any(map(inspect.iscoroutinefunction, (callback, type(callback).__call__)))
 
 
+def _close_unused(asker: Asker) -> None:
+    """The collector may call this in one of our own threads, in mid-statement, where closing would crash SQLite.
+
+    So any thread but the main one leaves it to a new thread, which waits for the store's lock like any other.
+    """
+    if threading.current_thread() is threading.main_thread():
+        asker.close()
+    else:
+        with suppress(RuntimeError):  # no thread can be had, so the connections stay open
+            threading.Thread(target=asker.close, name="modelseam-close", daemon=False).start()
+
+
 class Seam:
     """A contract, enforced. Threads, event loops and forks may share it. Its methods raise only ConfigError."""
 
@@ -59,7 +73,7 @@ class Seam:
         self._contract = project.contract
         self._questions = Questions(project)
         self._asker = Asker(project, keys or {}, on_attempt)
-        weakref.finalize(self, self._asker.close)
+        weakref.finalize(self, _close_unused, self._asker)
 
     def ask(
         self,
