@@ -26,7 +26,7 @@ with atheris.instrument_imports(include=["modelseam"]):
     from modelseam.messages import ModelResponse, Text, ToolCall
     from modelseam.redaction import Redactor
     from modelseam.schemas.validator import JsonSchema
-    from modelseam.serving.replies import reply_with
+    from modelseam.server.replies import reply_with
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 SCHEMA = JsonSchema({"type": "object", "required": ["a"], "properties": {"a": {"maximum": 1}}}, "file:///", {}.get)

@@ -11,7 +11,7 @@ from pathlib import Path
 import jsonschema_rs
 import pytest
 
-from modelseam.commands.cli import main
+from modelseam.cli.main import main
 from modelseam.contract.built_in import built_in_prompt
 from modelseam.contract.calls import address
 from modelseam.contract.model import Endpoint, Limits
@@ -21,8 +21,8 @@ from modelseam.evidence.golden_format import read_goldens, write_golden
 from modelseam.findings import Reply, Usage
 from modelseam.judge.reply import judge
 from modelseam.messages import text_message
+from modelseam.mock.session import MockSession
 from modelseam.schemas.validator import JsonSchema
-from modelseam.serving.session import MockSession
 
 ROOT = Path(__file__).resolve().parent.parent
 MODELSEAM = [sys.executable, "-m", "modelseam"]

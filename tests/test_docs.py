@@ -12,8 +12,8 @@ from support import GOOD, MODELSEAM, REPORT_SCHEMA, ROOT, SCHEMA, VARS, chat
 from support_agent import PNG
 
 from modelseam import Signal
+from modelseam.faults.table import FAULTS
 from modelseam.files.yaml_reader import read_yaml
-from modelseam.serving.faults import FAULTS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TEXT = {page.stem: page.read_text("utf-8") for page in PAGES}

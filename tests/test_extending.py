@@ -8,7 +8,7 @@ from support import GOOD, ROOT, VALUE
 
 from modelseam.apis import API_NAMES, load_part
 from modelseam.calling.client import Client
-from modelseam.commands.cli import COMMANDS
+from modelseam.cli.main import COMMANDS
 from modelseam.contract.project import find_files, read_project
 
 POLICY_SCHEMA = json.loads((ROOT / "schemas/policy.schema.json").read_text("utf-8"))

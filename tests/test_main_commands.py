@@ -10,7 +10,7 @@ import time
 import pytest
 from support import MODELSEAM, PROMPT, VALUE, VARS, wait_until
 
-from modelseam.serving.processes import running
+from modelseam.intercept.processes import running
 
 ASK = f"import modelseam; assert modelseam.load().ask('answer', {VARS!a}).value == {VALUE!a}"
 AASK = f"import asyncio, modelseam; assert asyncio.run(modelseam.load().aask('answer', {VARS!a})).value == {VALUE!a}"

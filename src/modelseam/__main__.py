@@ -25,7 +25,7 @@ def main(argv: list[str] | None = None) -> None:
     # as it exits, would take a fifth of the time of a large `check`.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    from modelseam.commands import cli
+    from modelseam.cli import main as cli
 
     try:
         try:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from modelseam.serving.mock import Mock
+    from modelseam.mock.mock import Mock
 
 # One needs another port, one waits out the real timeout, one mends itself, and one shows only after many steps.
 _NOT_FOR_EVERY_TEST = ("unreachable", "timeout", "flaky", "endless-tools")
@@ -35,7 +35,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     """A test that takes `modelseam_fault` runs once for each fault that leaves no answer to use."""
     if "modelseam_fault" in metafunc.fixturenames:
-        from modelseam.serving.faults import FAULTS
+        from modelseam.faults.table import FAULTS
 
         fatal = [fault.name for fault in FAULTS.values() if fault.signal.fixed or fault.signal.is_outage]
         metafunc.parametrize("modelseam_fault", [name for name in fatal if name not in _NOT_FOR_EVERY_TEST])
@@ -44,6 +44,6 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 @pytest.fixture
 def modelseam_mock(request: pytest.FixtureRequest) -> "Iterator[Mock]":
     """The mock, with the environment pointed at it. The test fails if it sent something that is not pinned."""
-    from modelseam.commands.pytest_fixture import mock_for_test
+    from modelseam.cli.pytest_fixture import mock_for_test
 
     yield from mock_for_test(request)

@@ -23,7 +23,7 @@ from modelseam.apis.bedrock.frames import MEDIA_TYPE, BrokenFrame, read_frames, 
 from modelseam.calling.client import Client
 from modelseam.calling.transport.targets import live_target
 from modelseam.contract.project import find_files, read_project
-from modelseam.serving.faults import FAULTS
+from modelseam.faults.table import FAULTS
 
 MODEL = "arn:aws:bedrock:us-east-1:123456789012:inference-profile/us.demo.model-v1:0"
 SYSTEM, USER = "Be brief.\n", "Answer in JSON.\nQuestion: is 2+2 4?\n"

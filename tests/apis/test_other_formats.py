@@ -23,10 +23,12 @@ from modelseam.apis.recorded import Event
 from modelseam.contract.calls import request_body
 from modelseam.contract.model import Contract, Endpoint
 from modelseam.errors import ConfigError
-from modelseam.evidence.recordings.calls import api_of, call_of
-from modelseam.evidence.recordings.model import recorded_api, request_from
-from modelseam.evidence.recordings.replies import RawReply, raw_reply, stored_reply
-from modelseam.evidence.recordings.scrubbing import Scrubber
+from modelseam.evidence.calls import api_of, call_of
+from modelseam.evidence.replies import RawReply, raw_reply, stored_reply
+from modelseam.evidence.requests import recorded_api, request_from
+from modelseam.evidence.scrubbing import Scrubber
+from modelseam.faults.good_reply import DoesNotApply, GoodReply
+from modelseam.faults.table import FAULTS
 from modelseam.findings import Reply, Usage
 from modelseam.judge.recorded import as_recorded
 from modelseam.judge.reply import judge
@@ -34,8 +36,6 @@ from modelseam.messages import ModelResponse, Text
 from modelseam.model_names import same_model
 from modelseam.redaction import Redactor
 from modelseam.secrets import Secrets
-from modelseam.serving.faults import FAULTS
-from modelseam.serving.good_reply import DoesNotApply, GoodReply
 
 each_way = pytest.mark.parametrize("stream", [False, True], ids=["whole", "stream"])
 each_form = pytest.mark.parametrize("form", FORMS.values(), ids=list(FORMS))

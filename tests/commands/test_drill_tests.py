@@ -2,8 +2,8 @@
 
 import pytest
 
-from modelseam.commands.drill_tests import crash_in
-from modelseam.evidence.recordings.source_files import in_words
+from modelseam.drills.crashes import crash_in
+from modelseam.sources.files import in_words
 
 JEST = "FAIL ./a.test.js\n  ● Console\n\n    console.error\n      TypeError: logged\n\n  ● greets\n\n    {}\n"
 VITEST = "TypeError: logged\n\n⎯⎯⎯ Failed Tests 1 ⎯⎯⎯\n\n FAIL  a.spec.mjs > greets\n{}\n"

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from support import Say, chat
 
-from modelseam.serving.providers import PROVIDERS
+from modelseam.intercept.providers import PROVIDERS
 
 CONTRACT = "modelseam.contract.yml"
 APP = """\

@@ -13,26 +13,26 @@ from hypothesis import strategies as st
 from support import KEY, chat_body, delta, posix_only, sse
 
 from modelseam.errors import ConfigError
-from modelseam.evidence.recordings.differences import Nearest, diff_text, differences
-from modelseam.evidence.recordings.format import read_recordings
-from modelseam.evidence.recordings.lock import recover
-from modelseam.evidence.recordings.masking import Masks
-from modelseam.evidence.recordings.matching import Player
-from modelseam.evidence.recordings.media import MediaFolder
-from modelseam.evidence.recordings.model import recorded_api, request_from
-from modelseam.evidence.recordings.packing import pack, unpack
-from modelseam.evidence.recordings.replies import RawReply, raw_reply, stored_reply
-from modelseam.evidence.recordings.saving import Saver
-from modelseam.evidence.recordings.scrubbing import Scrubber
-from modelseam.evidence.recordings.source_files import SourceFiles
-from modelseam.evidence.recordings.sources import Sources
-from modelseam.evidence.recordings.suggesting import Suggester, changed_in
-from modelseam.evidence.recordings.upkeep import Run, tidy
+from modelseam.evidence.explaining.differences import Nearest, diff_text, differences
+from modelseam.evidence.explaining.places import Sources
+from modelseam.evidence.explaining.suggesting import Suggester, changed_in
+from modelseam.evidence.matching.masking import Masks
+from modelseam.evidence.matching.player import Player
+from modelseam.evidence.pruning.pruner import Run, tidy
+from modelseam.evidence.replies import RawReply, raw_reply, stored_reply
+from modelseam.evidence.requests import recorded_api, request_from
+from modelseam.evidence.scrubbing import Scrubber
+from modelseam.evidence.storage.files import read_recordings
+from modelseam.evidence.storage.lock import recover
+from modelseam.evidence.storage.media import MediaFolder
+from modelseam.evidence.storage.packing import pack, unpack
+from modelseam.evidence.storage.saving import Saver
 from modelseam.files.folder import Folder
 from modelseam.files.yaml_reader import read_yaml
 from modelseam.files.yaml_writer import write_yaml
 from modelseam.redaction import Redactor
 from modelseam.secrets import Secrets
+from modelseam.sources.files import SourceFiles
 
 SYSTEM = "You sort tickets for Acme.\nBe brief.\nNever guess."
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256))

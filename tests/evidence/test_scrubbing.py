@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from source_app import SourceApp
 from support import KEY, Say, chat, chat_body, delta, sse
 
-from modelseam.evidence.recordings import masking
-from modelseam.evidence.recordings.scrubbing import Scrubber
+from modelseam.evidence.matching import masking
+from modelseam.evidence.scrubbing import Scrubber
 from modelseam.secrets import MARKER, Secrets
 
 RANDOM = "Zq7Lm2Xw9Kd4Rb8Tn3Vy6Hc1Gf5Js0Pa4Ue2"

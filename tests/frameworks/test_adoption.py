@@ -13,9 +13,9 @@ from google import genai
 from stand_in_model import KEY, StandInModel
 from support import MODELSEAM, ROOT, mock_session
 
-from modelseam.commands.init_endpoints import starting_endpoints
-from modelseam.commands.scaffold import InitOptions
-from modelseam.serving.providers import PROVIDERS
+from modelseam.adoption.endpoints import starting_endpoints
+from modelseam.adoption.scaffold import InitOptions
+from modelseam.intercept.providers import PROVIDERS
 
 APP = """\
 import json, os, urllib.request

@@ -9,7 +9,7 @@ import yaml
 from act_lab import ACTION, CONTRACT
 from stand_in_servers import ANSWER, KEY, TOKEN
 
-from modelseam.commands.init_workflow import CHECKOUT
+from modelseam.adoption.workflow import CHECKOUT
 
 KEYS = {"MODEL_URL": "${{ secrets.MODEL_URL }}", "MODEL_KEY": "${{ secrets.MODEL_KEY }}"}
 SHOW_OUTPUTS = {

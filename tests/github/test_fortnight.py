@@ -8,7 +8,7 @@ from act_lab import ACTION, CONTRACT
 from product_copy import ROOT
 from stand_in_servers import ANSWER
 
-from modelseam.commands.init_workflow import CHECKOUT
+from modelseam.adoption.workflow import CHECKOUT
 
 WORKFLOW = ".github/workflows/modelseam.yml"
 SECOND_CASE = '      geography:\n        vars: {question: "is Paris in France?"}\n'

@@ -8,7 +8,7 @@ import pytest
 import yaml
 from product_copy import ROOT
 
-from modelseam.commands.init_workflow import CHECKOUT, workflow_path, workflow_text
+from modelseam.adoption.workflow import CHECKOUT, workflow_path, workflow_text
 
 OUR_WORKFLOWS = sorted((ROOT / ".github/workflows").glob("*.yml"))
 PLAIN = {"action": "acme/modelseam@v1", "working_directory": ".", "contract": None, "variables": [], "live": True}

@@ -20,12 +20,12 @@ from cryptography import x509
 from support import KEY, ROOT, wait_until
 
 from modelseam.contract.project import find_files, read_project
-from modelseam.serving.addresses import Addresses
-from modelseam.serving.authority import authority_for
-from modelseam.serving.environment import mock_environment, program_environment
-from modelseam.serving.other_hosts import OtherHosts
-from modelseam.serving.providers import PROVIDERS
-from modelseam.serving.server import Incoming, Outgoing, Server, refusing_url
+from modelseam.intercept.addresses import Addresses
+from modelseam.intercept.authority import authority_for
+from modelseam.intercept.environment import mock_environment, program_environment
+from modelseam.intercept.other_hosts import OtherHosts
+from modelseam.intercept.providers import PROVIDERS
+from modelseam.server.server import Incoming, Outgoing, Server, refusing_url
 
 MOCK = "http://127.0.0.1:1"
 BARE = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}

@@ -28,7 +28,7 @@ from support import (
 )
 
 import modelseam
-from modelseam.serving.faults import FAULTS
+from modelseam.faults.table import FAULTS
 
 TOOL_FAULTS = ("unknown-tool", "bad-arguments", "one-bad-call", "endless-tools")
 SENT = "Answer in JSON.\nQuestion: is 2+2 4?\n"

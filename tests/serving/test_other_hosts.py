@@ -9,8 +9,8 @@ import pytest
 from support import KEY, chat
 
 from modelseam.contract.model import Contract
-from modelseam.serving.other_hosts import OtherHosts
-from modelseam.serving.server import refusing_url
+from modelseam.intercept.other_hosts import OtherHosts
+from modelseam.server.server import refusing_url
 
 ASK = """
 import json, os, sys, urllib.request

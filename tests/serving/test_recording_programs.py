@@ -14,9 +14,9 @@ from urllib.parse import urlsplit
 import pytest
 from support import KEY, MODELSEAM, ROOT, Say, chat, chat_body, delta, error, posix_only, sse, wait_until
 
-from modelseam.commands.record_program import RecordingSession
 from modelseam.contract.project import find_files, read_project
 from modelseam.contract.selection import Selection
+from modelseam.recording.program import RecordingSession
 
 APP = """\
 import http.client, json, os, sys, urllib.parse

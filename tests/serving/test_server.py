@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from modelseam.bounds import MOCK_REQUEST_BYTES
-from modelseam.serving.server import Outgoing, Server, refusing_url
+from modelseam.server.server import Outgoing, Server, refusing_url
 
 
 @pytest.fixture

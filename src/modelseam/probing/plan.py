@@ -10,10 +10,10 @@ from modelseam.contract.model import Contract
 from modelseam.contract.project import Project
 from modelseam.contract.selection import Selection
 from modelseam.errors import ConfigError, Mistake, some_of
+from modelseam.evidence.collection import Recordings
 from modelseam.evidence.golden_format import read_goldens
 from modelseam.evidence.known import with_known_answers
-from modelseam.evidence.recordings.collection import Recordings
-from modelseam.evidence.recordings.scrubbing import lacks_a_secret
+from modelseam.evidence.scrubbing import lacks_a_secret
 from modelseam.github.runner import WARNING_NOTE
 
 

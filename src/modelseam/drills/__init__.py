@@ -1,0 +1,1 @@
+"""Shows each fault to a policy or a program."""

@@ -1,0 +1,1 @@
+"""Says why no exchange answers a request."""

@@ -1,0 +1,1 @@
+"""Finds the exchange that answers a request."""

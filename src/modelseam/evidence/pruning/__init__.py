@@ -1,0 +1,1 @@
+"""Deletes the evidence that is of no more use."""

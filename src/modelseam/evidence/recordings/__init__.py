@@ -1,1 +1,0 @@
-"""Recordings: what a program really sent and what came back, kept in the API's own spelling."""

@@ -1,0 +1,1 @@
+"""Bad replies, given on purpose."""

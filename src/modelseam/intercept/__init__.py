@@ -1,0 +1,1 @@
+"""Gets a program's calls to the mock."""

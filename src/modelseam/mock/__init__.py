@@ -1,0 +1,1 @@
+"""Answers a program from the evidence."""

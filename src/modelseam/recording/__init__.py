@@ -1,0 +1,1 @@
+"""Gets new evidence."""

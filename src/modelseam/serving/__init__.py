@@ -1,1 +1,0 @@
-"""A local server that answers from the goldens, on every API, and misbehaves on request."""
