@@ -71,6 +71,8 @@ def read_inputs(environ: Mapping[str, str]) -> Invocation:
         "MODELSEAM_INCLUDE_CONTENT": inputs.boolean("include-content"),
         "MODELSEAM_ISSUE": inputs.boolean("issue"),
     }
+    if command:
+        variables["MODELSEAM_COMMAND"] = command  # for the commands that a failure advises
     if inputs.text("allow-events"):
         variables["MODELSEAM_ALLOW_EVENTS"] = inputs.text("allow-events")
     return Invocation(

@@ -14,7 +14,7 @@ from bootstrap import ROOT
 
 BASE_LOCK = Path("requirements.txt")
 ONLY_FOR_THE_LIBRARY = {"aiohttp"}
-ONLY_WITH_A_COMMAND = {"trustme"}
+ONLY_WITH_A_COMMAND = {"filelock", "trustme"}
 # actions-toolkit asks for PyGithub, but its `core`, which is all that we use, does not import it.
 PYGITHUB_TREE = ["pygithub", "cffi", "cryptography", "pycparser", "pyjwt", "pynacl"]
 

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import jsonschema_rs
 import pytest
+from modelseam.evidence.model import declared_request
+from modelseam.evidence.storage import files
 
 from modelseam.cli.main import main
 from modelseam.contract.built_in import built_in_prompt
@@ -17,11 +19,10 @@ from modelseam.contract.calls import address
 from modelseam.contract.model import Endpoint, Limits
 from modelseam.contract.project import find_files, read_project
 from modelseam.contract.selection import Selection
-from modelseam.evidence.golden_format import read_goldens, write_golden
 from modelseam.findings import Reply, Usage
 from modelseam.judge.reply import judge
 from modelseam.messages import text_message
-from modelseam.mock.session import MockSession
+from modelseam.mock.session import open_session
 from modelseam.schemas.validator import JsonSchema
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -230,14 +231,12 @@ class Repo:
         assert ran.status == 0, ran.out
         if not written:
             project = read_project(find_files(None, None, {}))
-            path, golden = read_goldens(project.files.folder, [project.contract.prompts[name]])[name]
-            replies = {
-                key: each._replace(source="recorded", usage=Usage(1, 1, 2)).sealed()
-                if each.source == "written"
-                else each
-                for key, each in golden.replies.items()
-            }
-            write_golden(project.files.folder, path, golden._replace(replies=replies))
+            golden = files.read_goldens(project.files.folder, project.contract, [project.contract.prompts[name]])[name]
+            for exchange in (exchange for exchange in golden.exchanges if exchange.source == "written"):
+                endpoint = project.contract.endpoints[exchange.request.endpoint]
+                exchange.source, exchange.request = "recorded", declared_request(endpoint.name, endpoint.model)
+                exchange.answer = exchange.answer._replace(model_id=endpoint.model_id(), usage=Usage(1, 1, 2))
+            files.write(project.files.folder, golden)
         return self
 
     def text(self, *args):
@@ -255,7 +254,7 @@ class Repo:
 
 def mock_session():
     """Of the repository in the working directory."""
-    return MockSession(read_project(find_files(None, None, {})), Selection())
+    return open_session(read_project(find_files(None, None, {})), Selection())
 
 
 def wait_until(condition, seconds=30):

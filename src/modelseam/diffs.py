@@ -17,7 +17,7 @@ class Change(NamedTuple):
 
 def compare(old: str, new: str) -> Change:
     before, after = _lines(old), _lines(new)
-    start = _common_start(before, after)
+    start = common_start(before, after)
     shown = list(_diff_lines(before, after, start))
     if len(shown) > _MOST_LINES:
         shown[_MOST_LINES:] = [f"  … and {len(shown) - _MOST_LINES:,} more lines"]
@@ -33,7 +33,8 @@ def _inked(text: str) -> str:
     return "".join(text.split())
 
 
-def _common_start(left: Sequence[str], right: Sequence[str]) -> int:
+def common_start(left: Sequence[str], right: Sequence[str]) -> int:
+    """How many lines, words or letters the two begin with alike."""
     pairs = enumerate(zip(left, right, strict=False))
     return next((index for index, (one, other) in pairs if one != other), min(len(left), len(right)))
 
@@ -42,7 +43,7 @@ def _diff_lines(before: list[str], after: list[str], start: int) -> Iterator[str
     import difflib  # only failures pay for it
 
     skipped = max(0, start - _CONTEXT_LINES)
-    same_end = max(0, _common_start(before[start:][::-1], after[start:][::-1]) - _CONTEXT_LINES)
+    same_end = max(0, common_start(before[start:][::-1], after[start:][::-1]) - _CONTEXT_LINES)
     before, after = before[skipped : len(before) - same_end], after[skipped : len(after) - same_end]
     matcher = difflib.SequenceMatcher(None, before[:_MOST_LINES_TO_ALIGN], after[:_MOST_LINES_TO_ALIGN], autojunk=True)
     for hunk in matcher.get_grouped_opcodes(_CONTEXT_LINES):
@@ -62,7 +63,7 @@ def _changed_lines(removed: list[str], added: list[str]) -> Iterator[str]:
     spell_out = not every_space and unicodedata.normalize("NFC", old) == unicodedata.normalize("NFC", new)
     for sign, lines, others in (("-", removed, added), ("+", added, removed)):
         for index, line in enumerate(lines):
-            text = _window(line, _common_start(line, others[index]) if index < len(others) else 0)
+            text = _window(line, common_start(line, others[index]) if index < len(others) else 0)
             inked = "" if every_space else text.rstrip()
             tail = text[len(inked) :] if every_space else text[len(inked) :].removesuffix("\n")
             yield f"{sign} {_visible(inked, spell_out)}{_visible(''.join(_MARKS.get(char, char) for char in tail))}"

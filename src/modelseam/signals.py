@@ -76,7 +76,7 @@ class Signal(StrEnum):
         "Renew the key that `key_env` names, and check that it may use this model.")
     MODEL_NOT_FOUND = ("error.model_not_found", (Action.CLOSED, Trait.FIXED | Trait.FALLS_BACK),
         "The model is unknown or retired.",
-        "Change the endpoint's `model`, then run `modelseam record`.")
+        "Name another model, in the contract or in your program, and record again.")
     BAD_REQUEST = ("error.bad_request", ALWAYS_FAILS, "The endpoint refused the request.",
         "Compare `url`, `params` and the prompt's size with the provider's message.")
     BODY_EMPTY = ("body.empty", ALWAYS_FAILS, "The reply has no body.",
@@ -156,8 +156,8 @@ class Signal(StrEnum):
         "Record one and commit it. With no key, write one with `modelseam pin NAME --reply FILE`.")
     PIN_CHANGED = ("pin.changed", ALWAYS_FAILS, "A prompt changed, and there is no new evidence for it.",
         "Undo the edit, or record new replies and commit the golden.")
-    GOLDEN_OUTDATED = ("golden.outdated", ALWAYS_FAILS, "The golden reply was given to another request.",
-        "Record new replies and commit the golden.")
+    GOLDEN_OUTDATED = ("golden.outdated", ALWAYS_FAILS, "A saved reply was given to another request.",
+        "Record new replies and commit them.")
     GOLDEN_CARRIED = ("golden.carried", FAILS, "A reply was kept over a change.",
         "Have someone with a key record new replies.")
     GOLDEN_WRITTEN = ("golden.written", WARNS, "The evidence is a reply that a person wrote.",
@@ -178,7 +178,7 @@ class Signal(StrEnum):
         "If that is intended, record it and commit the result. If not, undo the change to the program.")
     MOCK_DIFFERS = ("mock.differs", FAILS, "The program sent a pinned prompt with other tools or another schema.",
         "Make the program and the contract agree, then record.")
-    MOCK_PARAMS = ("mock.params", WARNS, "The program sent a pinned prompt with another model or other parameters.",
+    MOCK_PARAMS = ("mock.params", WARNS, "The program sent a pinned prompt with a parameter that only one side sets.",
         "Make the program and the contract agree, so that the evidence is for what it really sends.")
     MOCK_UNUSED = ("mock.unused", FAILS, "The program sent nothing to the mock.",
         "Check that it calls an endpoint of the contract. If it ignores proxies, have it read `OPENAI_BASE_URL`.")

@@ -10,6 +10,7 @@ import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from modelseam.evidence.storage.lock import recover
 from support import KEY, chat_body, delta, posix_only, sse
 
 from modelseam.errors import ConfigError
@@ -23,7 +24,6 @@ from modelseam.evidence.replies import RawReply, raw_reply, stored_reply
 from modelseam.evidence.requests import recorded_api, request_from
 from modelseam.evidence.scrubbing import Scrubber
 from modelseam.evidence.storage.files import read_recordings
-from modelseam.evidence.storage.lock import recover
 from modelseam.evidence.storage.media import MediaFolder
 from modelseam.evidence.storage.packing import pack, unpack
 from modelseam.evidence.storage.saving import Saver

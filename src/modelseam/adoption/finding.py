@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from modelseam.contract.project import CONTRACT
 from modelseam.errors import ConfigError
-from modelseam.evidence.golden_format import GOLDEN_ENDINGS
+from modelseam.evidence.storage.files import GOLDEN_ENDINGS
 from modelseam.evidence.strays import prompt_folder_in
 from modelseam.files.folder import Folder, is_readme
 from modelseam.files.ignoring import GitIgnore

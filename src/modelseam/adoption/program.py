@@ -96,13 +96,12 @@ def _record(scaffold: Scaffold, command: Sequence[str]) -> tuple[Report, set[str
     for endpoint in project.contract.endpoints.values():
         key = f"with the key in {endpoint.key_env}" if endpoint.key_env else "with no key"
         _say(f"  {endpoint.name}: {endpoint.url}, {key}")
-    with RecordingSession(project, Selection(), program=command) as session:
-        status = session.run(command)
-    report = session.finish(status)._replace(command="init", folder=relative_path(project.files.folder.path))
+    session = RecordingSession(project, Selection(), command)
+    report = session.run()._replace(command="init", folder=relative_path(project.files.folder.path))
     used = {sample.endpoint for sample in report.results if sample.status != "rejected"}
-    used |= {recording.shared.endpoint for recording in session.recordings.all}
+    used |= {recording.shared.request.endpoint for recording in session.evidence.recordings}
     others = session.mock.other_hosts
-    if not session.endpoints_used and (status == 0 or others.tried):
+    if not any(served.endpoint for served in session.mock.calls) and (report.command_status == 0 or others.tried):
         report = report._replace(notes=[*report.notes, _why_no_call_came(sorted(others.tried))])
     return report, used, others
 

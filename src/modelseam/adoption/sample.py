@@ -5,9 +5,10 @@ from typing import Any
 
 from modelseam.adoption.contract_text import Draft, endpoint_step, with_model
 from modelseam.adoption.scaffold import InitOptions, Scaffold, contract_head
-from modelseam.cli.pin import pin_reply
 from modelseam.contract.selection import Selection
 from modelseam.errors import ConfigError
+from modelseam.evidence.model import Answer
+from modelseam.recording.keyless import pin_reply
 
 _FILE, _GOLDEN = "prompts/answer.txt", "prompts/answer.golden.yml"
 _TEXT = """\
@@ -50,5 +51,5 @@ def sample_draft(scaffold: Scaffold, options: InitOptions, endpoint: dict[str, A
 
 def write_sample(scaffold: Scaffold) -> Iterator[str]:
     yield scaffold.create(_FILE, _TEXT)
-    pin_reply(scaffold.read_project(), Selection(["answer"]), None, _REPLY)
+    pin_reply(scaffold.read_project(), Selection(["answer"]), None, [Answer(_REPLY)])
     yield f"wrote  {scaffold.shown(_GOLDEN)}"

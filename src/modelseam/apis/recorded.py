@@ -109,9 +109,6 @@ class Recorded:
         invoked = INVOKE_PATH.search(path.partition("?")[0]) if self.has_other_formats else None
         return invoked or (re.search(self.model_in_path, path) if self.model_in_path else None)
 
-    def is_system(self, message: Any) -> bool:
-        return dig(message, "role") in ("system", "developer")
-
     def call_ids(self, message: Any) -> list[KeyPath]:
         """Where one message holds the ids that tie a tool's result to its call."""
         return texts_in(message, *self.call_id_patterns)
@@ -119,10 +116,6 @@ class Recorded:
     def leans_on_server(self, body: Json) -> bool:
         """Whether the request names something that the server keeps, and may have dropped by tonight."""
         return holds_any(body, *self.state_keys)
-
-    def echoes(self, reply: Any) -> list[tuple[KeyPath, list[str]]]:
-        """Where a reply or an event repeats the request's settings: the path of each such object, and those keys."""
-        return []
 
     def delta_texts(self, event: Event) -> list[KeyPath]:
         """Where an event's data holds pieces of text that the next event may continue.

@@ -15,7 +15,6 @@ from modelseam.signals import Signal
 T = TypeVar("T")
 
 MOST_CALLS_AT_ONCE = 64
-Progress = Callable[[int, int], None]  # (done, total)
 
 
 class EndpointQueue:
@@ -46,9 +45,8 @@ class EndpointQueue:
         return [f'no more calls went to "{self.endpoint.name}" after {self.halted_by}'] if self.halted_by else []
 
 
-def run_queues(queues: Sequence[EndpointQueue], cancel: Cancel, progress: Progress) -> None:
+def run_queues(queues: Sequence[EndpointQueue], cancel: Cancel) -> None:
     """On Ctrl-C it cancels the calls in flight and returns, so that what was done can be reported."""
-    total, done = sum(len(queue.jobs) for queue in queues), 0
     # Every endpoint gets its first seat before any gets a second.
     widths = [min(queue.endpoint.concurrency, len(queue.jobs)) for queue in queues]
     seats = deque(
@@ -58,20 +56,15 @@ def run_queues(queues: Sequence[EndpointQueue], cancel: Cancel, progress: Progre
         if seat < width
     )
     errors: list[BaseException] = []
-    lock = threading.Lock()
     workers = min(len(seats), MOST_CALLS_AT_ONCE)
     finished = [threading.Event() for _ in range(workers)]
 
     def work(ended: threading.Event) -> None:
-        nonlocal done
         try:
             for queue in _drained(seats):
                 for job in _drained(queue.jobs):
                     if not cancel.cancelled and not queue.halted_by:
                         job()
-                    with lock:
-                        done += 1
-                        progress(done, total)
         except BaseException as error:
             errors.append(error)
             cancel.cancel()

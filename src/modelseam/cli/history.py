@@ -8,13 +8,11 @@ import click
 
 from modelseam.cli.options import chosen_format, duration, project_command
 from modelseam.cli.stores import store_to_read
-from modelseam.contract.model import Contract, Known
+from modelseam.contract.model import Known
 from modelseam.contract.project import Project
 from modelseam.contract.selection import Selection
 from modelseam.durations import show_duration
-from modelseam.evidence.collection import Recordings
-from modelseam.evidence.golden_format import read_goldens
-from modelseam.evidence.known import with_known_answers
+from modelseam.evidence.collection import Evidence
 from modelseam.history.rows import Tally
 from modelseam.judge.reply import is_expected_model
 from modelseam.reports.escape import for_log, safe_json
@@ -40,14 +38,12 @@ def command(project: Project, selection: Selection, window: float) -> str:
         tallies = [tally for tally in opened.tallies(since) if chosen(tally.prompt, tally.endpoint)]
         rejected = [each for each in opened.latest_rejected(since, 100) if chosen(each[1].prompt, each[1].endpoint)]
     _refuse_unknown_names(project, selection, tallies)
-    goldens = read_goldens(project.files.folder, project.contract.prompts.values())
-    contract = with_known_answers(project.contract, goldens)
     from_mock = sum(tally.attempts for tally in tallies if tally.source == "mock")
     summary = {
         "version": 1,
         "since": show_duration(window),
         "from_mock": from_mock,
-        "models": by_model(tallies, partial(_is_unexpected, contract, Recordings(project, Selection()))),
+        "models": by_model(tallies, partial(_is_unexpected, Evidence(project, Selection()))),
         "prompts": by_prompt(tallies),
         "rejected": [
             {"id": row_id, "prompt": row.prompt, "endpoint": row.endpoint, "signal": row.signals.partition(" ")[0]}
@@ -82,14 +78,14 @@ def _refuse_unknown_names(project: Project, selection: Selection, tallies: Seque
     not_stored.prompts(project.contract)
 
 
-def _is_unexpected(contract: Contract, recordings: Recordings, tally: Tally) -> bool:
-    endpoint, prompt = contract.endpoints.get(tally.endpoint), contract.prompts.get(tally.prompt)
+def _is_unexpected(evidence: Evidence, tally: Tally) -> bool:
+    endpoint, prompt = evidence.contract.endpoints.get(tally.endpoint), evidence.contract.prompts.get(tally.prompt)
     if endpoint is None or tally.model_id == endpoint.model_id():
         return False
     model, known = endpoint.model, Known()
     if prompt:
         known = prompt.known.get(endpoint.name, known)
-    elif recording := next((each for each in recordings.all if each.name == tally.prompt), None):
-        model = recording.shared.model  # the program chooses it, and the contract does not
-        known = Known(recordings.model_ids(endpoint.name, model))
+    elif recording := next((each for each in evidence.recordings if each.name == tally.prompt), None):
+        model = recording.shared.request.model  # the program chooses it, and the contract does not
+        known = evidence.known(endpoint.name, model)
     return not is_expected_model(tally.model_id, model, endpoint.expect_model, known)

@@ -14,12 +14,14 @@ from modelseam.calling.transport.targets import MOCK_URL
 from modelseam.contract.project import CONTRACT, Project, find_files, named_file, read_project
 from modelseam.contract.selection import Selection
 from modelseam.errors import ConfigError
+from modelseam.evidence.collection import Evidence
+from modelseam.faults.script import FAULT_HEADER
 from modelseam.files.paths import relative_path
 from modelseam.github.context import refuse_commit_events
 from modelseam.intercept.environment import is_under_modelseam, program_environment
 from modelseam.intercept.own_process import catch_own_calls
 from modelseam.intercept.proxy import HOST_VARIABLES
-from modelseam.mock.mock import FAULT_HEADER, Mock
+from modelseam.mock.mock import Mock
 from modelseam.mock.session import MockSession
 from modelseam.recording.program import RecordingSession
 from modelseam.reports.report import Report
@@ -59,11 +61,9 @@ def _replaying(request: pytest.FixtureRequest, project: Project) -> Generator[Mo
 def _recording(request: pytest.FixtureRequest, project: Project) -> Generator[Mock, None, Report]:
     """Each test reads the recordings anew, and so finds what earlier tests and other workers have saved."""
     refuse_commit_events("--modelseam-record")
-    recording = RecordingSession(
-        project._replace(may_call_live=True), Selection(), program=["pytest"], port=_port(request)
-    )
-    if recording.secrets_removed:
-        warnings.warn(f"modelseam: {recording.secrets_removed}", stacklevel=1)
+    recording = RecordingSession(project._replace(may_call_live=True), Selection(), ["pytest"], port=_port(request))
+    for note in recording.notes:
+        warnings.warn(f"modelseam: {note}", stacklevel=1)
     with recording, _all_pointed_at(recording.mock):
         yield recording.mock
     return recording.report()
@@ -100,7 +100,9 @@ def _passing_on(request: pytest.FixtureRequest, project: Project) -> Generator[M
         mock.other_hosts.refuses = False
         with _environment_pointed_at(mock, kept):
             yield mock
-    if mock.findings:  # the outer run may have recorded those requests just now, and later tests need them for faults
+    if not all(
+        served.played for served in mock.calls
+    ):  # the outer run may have recorded those requests just now, and later tests need them for faults
         request.config.stash[_SESSIONS].clear()
     return Report("mock")
 
@@ -177,7 +179,7 @@ def _session(request: pytest.FixtureRequest, project: Project) -> MockSession:
     place = os.path.join(project.files.folder.path, project.contract.file)
     if place not in sessions:
         # With no declared prompts there may be no evidence yet. A test then fails with the command that records it.
-        sessions[place] = MockSession(
-            project, Selection(), program=["pytest"], is_recording=not project.contract.prompts
-        )
+        sessions[place] = MockSession(Evidence(project, Selection()), ["pytest"])
+        if project.contract.prompts:
+            sessions[place].evidence.demand_something()
     return sessions[place]

@@ -15,7 +15,7 @@ from modelseam.reports.escape import for_log, safe_json
 @click.option("--case", help="Default: the first.")
 def command(project: Project, name: str, case: str | None) -> str:
     """Print a prompt's messages and its prompt_sha."""
-    calls = Selection([name]).golden_calls(project.contract)[name]
+    calls = Selection([name]).declared_calls(project.contract)
     calls = calls_of_case(calls, case or calls[0].case_name)
     messages = calls[0].request.messages
     heading = {"prompt": name, "case": calls[0].case_name, "prompt_sha": calls[0].prompt.sha}

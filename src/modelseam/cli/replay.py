@@ -11,12 +11,10 @@ from modelseam.contract.project import Project
 from modelseam.contract.selection import Selection, located
 from modelseam.durations import show_duration
 from modelseam.errors import ConfigError
-from modelseam.evidence.collection import Recordings
-from modelseam.evidence.golden_format import read_goldens
-from modelseam.evidence.known import with_known_answers
+from modelseam.evidence.calls import judge_reply
+from modelseam.evidence.collection import Evidence
+from modelseam.evidence.like_recorded import LiveCalls
 from modelseam.findings import Reply
-from modelseam.judge.recorded import as_recorded
-from modelseam.judge.reply import judge
 from modelseam.probing.plan import with_ping
 from modelseam.probing.samples import sample_of
 from modelseam.redaction import Redactor
@@ -40,8 +38,8 @@ def command(project: Project, row_id: int, raw: bool) -> Report | str:
     if raw:
         return _shown(kept.reply)
 
-    goldens = read_goldens(project.files.folder, project.contract.prompts.values())
-    contract, policy = with_ping(with_known_answers(project.contract, goldens)), project.policy
+    evidence = Evidence(project, Selection())
+    contract, policy = with_ping(evidence.contract), project.policy
     selection = Selection([row.prompt], [row.endpoint])
     prompts = selection.prompts(contract)
     endpoint = contract.endpoints[row.endpoint]._replace(api=kept.api, stream=kept.stream)
@@ -55,11 +53,11 @@ def command(project: Project, row_id: int, raw: bool) -> Report | str:
         case = next((case for case in prompt.cases if case.name == row.case_name), None)
         call = address(prompt, endpoint, (), case)._replace(step=row.step)
     else:
-        call = _recorded_call(Recordings(project, selection), row.prompt, row.case_name)
+        call = _recorded_call(evidence, row.prompt, row.case_name)
         call = call._replace(endpoint=call.endpoint._replace(api=kept.api))
     arrivals = [(len(kept.reply.body), row.first_token_ms or 0.0)]
     reply = kept.reply._replace(latency_ms=row.latency_ms or 0.0, arrivals=arrivals, received_at=row.created_at)
-    judged = as_recorded(call, reply, judge(call.request, reply, call.expectations))
+    judged = judge_reply(call, reply)
     attempt = assess(call, reply, judged, policy, Redactor(), offline=True)
     sample = sample_of(attempt._replace(number=row.attempt), located(attempt.judged.findings, contract, call))
 
@@ -69,10 +67,10 @@ def command(project: Project, row_id: int, raw: bool) -> Report | str:
     return Report("replay", [sample._replace(case=row.case_name, prompt_sha=row.prompt_sha)], notes=notes)
 
 
-def _recorded_call(recordings: Recordings, name: str, case: str | None) -> Call:
-    for exchange in recordings.exchanges:
-        if exchange.name == case:
-            return recordings.held_to_its_reply(exchange)
+def _recorded_call(evidence: Evidence, name: str, case: str | None) -> Call:
+    for exchange in evidence.exchanges:
+        if (exchange.recording.name, exchange.name) == (name, case):
+            return LiveCalls(evidence).of(exchange)
     raise ConfigError(f'recording "{name}" no longer has the exchange "{case}"; --raw still shows the reply')
 
 

@@ -91,6 +91,11 @@ class Call(NamedTuple):
             convert=self.convert,
         )
 
+    def untimed(self) -> "Call":
+        """For a saved reply. How long the mock takes on a busy runner says nothing about the endpoint."""
+        limits = self.prompt.limits._replace(timeout=Limits().timeout, latency=None, first_token=None)
+        return self._replace(prompt=self.prompt._replace(limits=limits))
+
     def followed_by(self, *messages: Message) -> "Call":
         return self._replace(request=self.request._replace(messages=self.request.messages + messages))
 

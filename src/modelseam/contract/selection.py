@@ -39,19 +39,22 @@ class Selection(NamedTuple):
     def takes(self, endpoint: str) -> bool:
         return not self.endpoint_names or endpoint in self.endpoint_names
 
-    def golden_prompts(self, contract: Contract, *, may_be_none: bool = False) -> list[Prompt]:
-        """Those that need a golden on a chosen endpoint. A run that would check nothing is refused."""
-        prompts = [prompt for prompt in self.prompts(contract) if any(map(self.takes, prompt.endpoints))]
-        if not prompts and not may_be_none:
-            raise self.nothing_to_do(contract)
-        return prompts
+    def golden_prompts(self, contract: Contract) -> list[Prompt]:
+        """Those that need a golden on a chosen endpoint."""
+        return [prompt for prompt in self.prompts(contract) if any(map(self.takes, prompt.endpoints))]
 
-    def golden_calls(self, contract: Contract, *, may_be_none: bool = False) -> dict[str, list[Call]]:
+    def golden_calls(self, contract: Contract) -> dict[str, list[Call]]:
         """By prompt, the calls that need a golden."""
         return {
             prompt.name: [call for call in case_calls(contract, prompt) if self.takes(call.endpoint.name)]
-            for prompt in self.golden_prompts(contract, may_be_none=may_be_none)
+            for prompt in self.golden_prompts(contract)
         }
+
+    def declared_calls(self, contract: Contract) -> list[Call]:
+        """Those of the one declared prompt that is chosen."""
+        for calls in self.golden_calls(contract).values():
+            return calls
+        raise self.nothing_to_do(contract)
 
     def nothing_to_do(self, contract: Contract) -> ConfigError:
         if self.endpoint_names and (contract.prompts or contract.recordings.names):

@@ -76,9 +76,10 @@ def only(call: DrilledCall) -> Callable[[Served], bool]:
 
 
 def fingerprint_of(served: Served) -> int:
-    return hash((served.prompt, served.exchange.request.digest() if served.exchange else repr(served.request)))
+    recorded = served.played.exchange if served.played and not served.played.pinned else None
+    return hash((served.prompt, recorded.request.digest() if recorded else repr(served.request)))
 
 
 def _endpoint(served: Served) -> str:
-    endpoint = served.match.pinned.call.endpoint if served.match else served.endpoint
+    endpoint = served.played.pinned.call.endpoint if served.played and served.played.pinned else served.endpoint
     return endpoint.name if endpoint else ""

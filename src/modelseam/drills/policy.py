@@ -6,16 +6,16 @@ from typing import NamedTuple
 from modelseam.calling.attempt import Attempt
 from modelseam.calling.attempts import Attempts, Done, Rules, Wait, library_rules
 from modelseam.calling.client import Client
-from modelseam.cli.check import untimed
 from modelseam.contract.calls import Call
 from modelseam.contract.policy import decide, with_any_model
 from modelseam.contract.project import Project
 from modelseam.contract.selection import Selection, located
 from modelseam.durations import show_duration
-from modelseam.evidence.golden import Pinned
+from modelseam.evidence.collection import Evidence
+from modelseam.evidence.model import Pinned
 from modelseam.faults.table import MockFault
 from modelseam.mock.mock import Mock
-from modelseam.mock.session import MockSession
+from modelseam.mock.session import open_session
 from modelseam.probing.samples import sample_of
 from modelseam.reports.report import Drill, Report
 from modelseam.server.server import refusing_url
@@ -33,9 +33,11 @@ class _Trial(NamedTuple):
 
 
 def drill_policy(project: Project, selection: Selection, faults: Sequence[MockFault]) -> Report:
-    session = MockSession(project, selection)
+    session = open_session(project, selection)
+    if not session.pinned:
+        raise selection.nothing_to_do(project.contract)
     project = session.project
-    findings = decide(session.golden_faults(list(session.goldens)), project.policy)
+    findings = decide(session.golden_faults(list(session.evidence.goldens)), project.policy)
     if any(finding.fails for finding in findings):
         return Report("drill", findings=findings, notes=["drills start from current goldens, so none was run"])
     first_cases: dict[tuple[str, str], Pinned] = {}
@@ -43,27 +45,27 @@ def drill_policy(project: Project, selection: Selection, faults: Sequence[MockFa
         first_cases.setdefault((each.call.prompt.name, each.call.endpoint.name), each)
     pinned = list(first_cases.values())
 
-    healthy = [trial.attempt for trial in _trials(project, pinned, None)]
+    healthy = [trial.attempt for trial in _trials(session.evidence, pinned, None)]
     results = [sample_of(each, located(each.judged.findings, project.contract, each.call)) for each in healthy]
     if not all(result.accepted for result in results):
         return Report("drill", results, findings, notes=["a golden breaks the contract, so no drill was run"])
     drills = [
         _drill(project, fault, trial, good)
         for fault in faults
-        for trial, good in zip(_trials(project, pinned, fault), healthy, strict=True)
+        for trial, good in zip(_trials(session.evidence, pinned, fault), healthy, strict=True)
     ]
     return Report("drill", results, findings, drills=drills)
 
 
-def _trials(project: Project, pinned: list[Pinned], fault: MockFault | None) -> list[_Trial]:
+def _trials(evidence: Evidence, pinned: list[Pinned], fault: MockFault | None) -> list[_Trial]:
     scaled = [Pinned(_scaled(call, fault), golden) for call, golden in pinned]
     trials = []
-    with Mock(project.contract, scaled) as mock:
+    with Mock(evidence, (), scaled) as mock:
         url = refusing_url() if fault and fault.signal is Signal.UNREACHABLE else mock.url
-        client = Client(project, mock_url=lambda: url)
+        client = Client(evidence.project, mock_url=lambda: url)
         for call, _ in scaled:
             mock.fail(*([fault.name] if fault else []))
-            mock.not_applied = None
+            mock.faults.not_applied = None
             target = client.target(call.endpoint)
             # `ask` has no case, and so no `expect` for a fault to break.
             attempt = client.judge(call._replace(case=None) if fault else call, client.post(call, target), target)
@@ -73,7 +75,7 @@ def _trials(project: Project, pinned: list[Pinned], fault: MockFault | None) -> 
 
 
 def _scaled(call: Call, fault: MockFault | None) -> Call:
-    real, call = call.prompt.limits, untimed(call)
+    real, call = call.prompt.limits, call.untimed()
     limits = call.prompt.limits
     signal = fault.signal if fault else None
     if signal is Signal.TIMEOUT:

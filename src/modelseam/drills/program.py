@@ -16,7 +16,7 @@ from modelseam.errors import ConfigError, some_of, suggest
 from modelseam.faults.table import MockFault
 from modelseam.findings import Finding
 from modelseam.intercept.processes import WAKE_SECONDS
-from modelseam.mock.session import MockSession
+from modelseam.mock.session import open_session
 from modelseam.probing.progress import progress_bar
 from modelseam.reports.report import Drill, Report
 from modelseam.signals import Signal
@@ -37,7 +37,7 @@ def drill_command(
     port: int = 0,
 ) -> Report:
     # The selection narrows which calls are spoiled. All are still answered, or the program could not run.
-    session = MockSession(project, Selection(), program=command)
+    session = open_session(project, Selection(), command)
     runner = Runner(session, command, port)
     healthy, mock, requests = runner.healthy(patience * _HEALTHY_PATIENCE)
     findings = session.findings(mock, must_be_used=True)
@@ -100,7 +100,10 @@ class _Drill:
         with self._pool(at_once) as pool:
             started = [pool.submit(self._runner.healthy, seconds) for _ in range(at_once)]
             runs = [finished.result() for finished in _as_they_finish(started)]
-        if any(run.status != 0 or mock.findings or len(mock.calls) != self._healthy_calls for run, mock, _ in runs):
+        if any(
+            run.status != 0 or mock.findings or mock.misses() or len(mock.calls) != self._healthy_calls
+            for run, mock, _ in runs
+        ):
             return False
         self._healthy_seconds = max(each.run.seconds for each in runs)  # a busy machine is not a hang
         return True

@@ -23,7 +23,6 @@ from modelseam.mock.session import MockSession
 from modelseam.redaction import Redactor
 from modelseam.server.server import Incoming, Outgoing, refusing_url
 from modelseam.signals import Signal
-from modelseam.sources.files import SourceFiles
 
 # How Python, Node, Go, the JVM, Rust, Ruby, PHP and .NET report what nobody caught. A Python traceback that
 # starts below the module's own frame was caught and logged.
@@ -74,7 +73,6 @@ class Runner:
         self._session = session
         self._command = command
         self._port = port
-        self._source = SourceFiles(session.project.files.folder)
         self._usual_hosts: set[str] = set()  # the healthy run has told of these
         self.cancelled = threading.Event()
 
@@ -99,7 +97,7 @@ class Runner:
             for fault in dict.fromkeys(trial.fault for trial in trials):
                 for request in requests:
                     mock.fail(fault.name)
-                    mock.not_applied = None
+                    mock.faults.not_applied = None
                     mock.server.respond(request)
                     if mock.not_applied:
                         reasons[fault, fingerprint_of(mock.calls[-1])] = mock.not_applied
@@ -117,7 +115,7 @@ class Runner:
         url = refusing_url() if fault.signal is Signal.UNREACHABLE and call.is_first else None
         with self._session.open(self._port, [fault.name]) as mock:
             mock.may_fail = only(call)
-            mock.longest_stall = _TOKEN_SILENCE if too_long else limit + 1
+            mock.faults.longest_stall = _TOKEN_SILENCE if too_long else limit + 1
             run = self._run(mock, url, seconds + (0 if too_long else limit * _STORM_FACTOR), most_calls)
         was_spoiled = any(served.fault for served in mock.calls)
         if mock.not_applied and not was_spoiled:
@@ -135,7 +133,7 @@ class Runner:
     def _crashed_test(self, run: Run) -> str | None:
         if not run.status:
             return None
-        crashes = (crash_in(output, lambda: self._source.words) for output in (run.stdout, run.stderr))
+        crashes = (crash_in(output, lambda: self._session.evidence.source.words) for output in (run.stdout, run.stderr))
         crash = next(filter(None, crashes), None)
         return crash and Redactor().line(f"{crash} (in a test)", MESSAGE_CHARS // 2)
 
@@ -163,7 +161,7 @@ class Runner:
             def must_stop() -> bool:
                 flooding = any(os.fstat(file.fileno()).st_size > _MOST_OUTPUT_BYTES for file in (stdout, stderr))
                 storming = most_calls is not None and len(mock.calls) > most_calls
-                is_late = mock.outwaited or time.monotonic() - started > seconds
+                is_late = mock.faults.outwaited or time.monotonic() - started > seconds
                 return flooding or storming or is_late or self.cancelled.is_set()
 
             with running(self._command, environment, subprocess.DEVNULL, stdout, stderr) as process:
@@ -196,7 +194,7 @@ def _convictions(run: Run, mock: Mock, most_calls: int, crashed_test: str | None
         yield finding.signal, finding.message
     if len(mock.calls) > most_calls:
         yield Signal.DRILL_RETRY_STORM, f"it made more than {most_calls} calls"
-    elif mock.outwaited:
+    elif mock.faults.outwaited:
         yield Signal.DRILL_HANG, "it was still waiting a second after the contract's timeout"
     elif run.status is None:
         yield Signal.DRILL_HANG, f"it was still running after {show_duration(round(run.seconds, 1))}"

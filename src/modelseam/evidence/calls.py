@@ -1,12 +1,27 @@
 """A program's own request as a call that can be judged: a recording is a prompt, and an exchange is a case."""
 
+import json
+from collections.abc import Callable
+
 from modelseam.apis import API_NAMES
 from modelseam.apis.recorded import Json
 from modelseam.contract.calls import MALFORMED, Call, RecordedRequest, sha256_of_json
 from modelseam.contract.model import Case, Contract, Endpoint, OfferedTool, Prompt, RecordedRules
-from modelseam.evidence.requests import Request, path_of, recorded_api
+from modelseam.contract.recordings import FOLDER
+from modelseam.evidence.model import Answer, Exchange
+from modelseam.evidence.replies import raw_reply
+from modelseam.evidence.requests import Request, recorded_api
+from modelseam.evidence.storage.packing import unpack
+from modelseam.findings import Reply
+from modelseam.judge.judgement import Judgement
+from modelseam.judge.recorded import as_recorded
+from modelseam.judge.reply import judge
 from modelseam.messages import ModelRequest
 from modelseam.schemas.validator import sent_schema
+
+ReadMedia = Callable[[str], bytes]
+
+_MESSAGES_TO_JUDGE_BY = 20
 
 
 def api_of(endpoint: Endpoint, method: str, path: str) -> str:
@@ -22,9 +37,25 @@ def api_of(endpoint: Endpoint, method: str, path: str) -> str:
     return endpoint.api
 
 
-def call_of(contract: Contract, request: Request, body: Json, sent: bytes, recording: str, exchange: str) -> Call:
-    """`body` is the request's own JSON, not packed, and `sent` its bytes."""
-    endpoint = _endpoint_of(contract, request)
+def call_to_send(contract: Contract, request: Request, read_media: ReadMedia, recording: str, case: str = "") -> Call:
+    """The request as the program sent it, held to what it names itself and to the contract."""
+    body = unpack(request.body, read_media)
+    text = "" if request.method == "GET" else json.dumps(body, ensure_ascii=False, separators=(",", ":"))
+    sent = text.encode(errors="backslashreplace")
+    recorded = RecordedRequest(request.path, request.headers, sent, request.digest().hex(), request.method)
+    return _call(contract, request, body, recording, case)._replace(recorded=recorded)
+
+
+def call_to_judge(contract: Contract, request: Request, read_media: ReadMedia, recording: str, case: str = "") -> Call:
+    """For judging a reply alone, which needs only the latest messages. So each turn of a long loop costs the same."""
+    latest = request.thread.messages(skip=max(0, request.thread.length - _MESSAGES_TO_JUDGE_BY))
+    body = request.settings | ({recorded_api(request.api).messages_key: latest} if latest else {})
+    return _call(contract, request, unpack(body, read_media), recording, case)
+
+
+def _call(contract: Contract, request: Request, body: Json, recording: str, case: str) -> Call:
+    endpoint = contract.endpoints[request.endpoint]
+    endpoint = endpoint._replace(api=request.api, model=request.model, called_at=request.path.partition("?")[0])
     decoded = _decoded(endpoint, request, body) if request.is_model_call else None
     is_model_call = decoded is not None
     if decoded is None:
@@ -33,9 +64,9 @@ def call_of(contract: Contract, request: Request, body: Json, sent: bytes, recor
 
     tools = {tool.name: OfferedTool(tool, sent_schema(tool.schema)) for tool in decoded.tools}
     schema = None if decoded.schema is None else sent_schema(decoded.schema) or sent_schema({})
-    rules = RecordedRules(
-        path_of(recording), is_model_call, is_judged=is_model_call or is_judged(contract, request, body)
-    )
+    # The API's own other calls, such as an embedding, are judged too.
+    is_known = not request.is_model_call and recorded_api(request.api).is_safe_to_repeat(request.method, request.path)
+    rules = RecordedRules(f"{FOLDER}/{recording}.yml", is_model_call, is_judged=is_model_call or is_known)
     override = contract.recordings.overrides.get(recording)
     if override and override.schema and (name := answer_tool(decoded)) in tools:
         tools[name] = tools[name]._replace(schema=override.schema)
@@ -55,20 +86,24 @@ def call_of(contract: Contract, request: Request, body: Json, sent: bytes, recor
         any_part_answers=True,
         recorded=rules,
     )
-    recorded = RecordedRequest(request.path, request.headers, sent, request.digest().hex(), request.method)
-    return Call(prompt, endpoint, decoded, Case(exchange, decoded.messages), recorded=recorded)
+    return Call(prompt, endpoint, decoded, Case(case, decoded.messages))
 
 
-def is_judged(contract: Contract, request: Request, body: Json) -> bool:
-    """Whether this is a call to a model that we can read, or one of the API's own others, such as an embedding."""
-    if request.is_model_call:
-        return _decoded(_endpoint_of(contract, request), request, body) is not None
-    return recorded_api(request.api).is_safe_to_repeat(request.method, request.path)
+def reply_of(exchange: Exchange, read_media: ReadMedia) -> Reply:
+    raw = raw_reply(exchange.request, exchange.reply, read_media)
+    return Reply(raw.status, {"content-type": raw.content_type, **raw.headers}, b"".join(raw.pieces))
 
 
-def _endpoint_of(contract: Contract, request: Request) -> Endpoint:
-    endpoint = contract.endpoints[request.endpoint]
-    return endpoint._replace(api=request.api, model=request.model, called_at=request.path.partition("?")[0])
+def judge_reply(call: Call, reply: Reply) -> Judgement:
+    return as_recorded(call, reply, judge(call.request, reply, call.expectations))
+
+
+def answer_in(judged: Judgement, stored_reply: Json) -> Answer:
+    """A reply that is too long to read, or that the model did not finish, shows none."""
+    if judged.message is None or "reply_file" in stored_reply:
+        return Answer(model_id=judged.model, usage=judged.usage)
+    calls = tuple((call.name, call.arguments) for call in judged.tool_calls)
+    return Answer(judged.text or None if calls else judged.text, calls, judged.model, judged.usage)
 
 
 def kind_sha(request: Request) -> str:

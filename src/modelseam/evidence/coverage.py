@@ -5,12 +5,12 @@ from contextlib import suppress
 from modelseam.contract.model import Prompt
 from modelseam.contract.prompt_files import INCLUDE, parse_prompt_file
 from modelseam.errors import ConfigError
-from modelseam.evidence.golden import Golden, pins_of
+from modelseam.evidence.model import Recording, pins_of
 from modelseam.findings import Finding
 from modelseam.signals import Signal
 
 
-def uncovered_edits(prompt: Prompt, golden: Golden) -> list[Finding]:
+def uncovered_edits(prompt: Prompt, golden: Recording) -> list[Finding]:
     if not golden.pins or golden.pins == pins_of(prompt):
         return []
     cases = [case.vars for case in prompt.cases]
@@ -27,7 +27,7 @@ def uncovered_edits(prompt: Prompt, golden: Golden) -> list[Finding]:
     return list(dict.fromkeys(findings))
 
 
-def _pinned_branches(prompt: Prompt, golden: Golden) -> set[str]:
+def _pinned_branches(prompt: Prompt, golden: Recording) -> set[str]:
     """The branches of the prompt as the golden has it, with the files that it included then."""
 
     def read_pinned(path: str) -> str:

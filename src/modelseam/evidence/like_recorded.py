@@ -1,4 +1,4 @@
-"""Finds the JSON in a recorded answer, and makes the rules that hold a live answer to its shape."""
+"""Holds a live reply to the recorded one: to its model, its token counts and the shape of its JSON."""
 
 import re
 from collections.abc import Sequence
@@ -8,13 +8,19 @@ from typing import Any, NamedTuple
 from modelseam.contract.calls import Call
 from modelseam.contract.model import RecordedRules
 from modelseam.evidence.calls import answer_tool
+from modelseam.evidence.collection import Evidence
+from modelseam.evidence.goldens import known_from
 from modelseam.evidence.matching.masking import Masks
+from modelseam.evidence.model import Exchange, Recording
 from modelseam.evidence.shape import Shaper
 from modelseam.findings import Fault
 from modelseam.judge.judgement import Judgement
+from modelseam.judge.payload import payload_of
+from modelseam.judge.reply import judge
 from modelseam.judge.text import json_within, read_value
 from modelseam.schemas.validator import sent_schema
 
+_MOST_EXAMPLES = 50  # of one recording, read for the types of their keys
 _ASKS_FOR_JSON = re.compile(
     r"(?i)\b(in|as|with|return|output|give|only)\b[^.?\n]{0,30}\bjson\b|\bjson (only|format|object|array|list|block)"
 )
@@ -28,7 +34,33 @@ class _Answer(NamedTuple):
     tool: str | None = None
 
 
-def shaped_like(
+class LiveCalls:
+    """Makes of a recorded exchange the call for a live reply, which must also be like the recorded one."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+        self._examples: dict[Recording, list[tuple[Call, Judgement]]] = {}
+
+    def of(self, exchange: Exchange) -> Call:
+        evidence, request, recording = self._evidence, exchange.request, exchange.recording
+        call, reply, judged = evidence.call(exchange), evidence.reply(exchange), evidence.judged(exchange)[1]
+        rules = call.prompt.recorded
+        assert rules
+        as_it_came = judge(call.request, reply, call.expectations).findings if rules.allow else ()
+        if not any(finding.signal.startswith("error.") for finding in as_it_came):
+            # One test that means to be refused must not let the endpoint refuse the others unseen.
+            rules = rules._replace(allow=frozenset(signal for signal in rules.allow if not signal.startswith("error.")))
+        if recording not in self._examples:
+            sound = [other for other in recording.exchanges[:_MOST_EXAMPLES] if other.is_sound]
+            self._examples[recording] = list(map(evidence.judged, sound))
+        rules = rules._replace(payload=payload_of(call, reply))
+        rules = _shaped_like(call, judged, self._examples[recording], rules, evidence.masks)
+        known = known_from(recording.exchanges, request.endpoint, request.model)
+        known = known._replace(counts_tokens=bool(judged.usage and judged.usage.total_tokens))
+        return call._replace(prompt=call.prompt._replace(known={request.endpoint: known}, recorded=rules))
+
+
+def _shaped_like(
     call: Call, judged: Judgement, examples: Sequence[tuple[Call, Judgement]], rules: RecordedRules, masks: Masks
 ) -> RecordedRules:
     """`examples` are the recording's exchanges, which may include repeats of this one."""

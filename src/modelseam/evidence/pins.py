@@ -1,85 +1,81 @@
-"""Holds a prompt to its golden: is there evidence for exactly what would be sent?"""
+"""Holds evidence to what would be sent today: a golden to its prompt's pins, and each reply to its hashes."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
 
-from modelseam.contract.calls import Call, request_sha
 from modelseam.contract.model import Contract, Prompt
-from modelseam.contract.project import Project
 from modelseam.contract.prompt_files import INCLUDE
 from modelseam.diffs import compare
+from modelseam.errors import some_of
 from modelseam.evidence.coverage import uncovered_edits
-from modelseam.evidence.golden import Golden, GoldenFile, GoldenReply, Goldens, Pinned, ReplyKey, reply_key
+from modelseam.evidence.model import Conversation, Exchange, Pinned, Recording, case_key
 from modelseam.findings import Finding
 from modelseam.signals import Signal
 
-_MOST_NAMES_IN_A_FIX = 5
-_SOURCE_PROBLEMS = {
-    "carried": (Signal.GOLDEN_CARRIED, "has a reply that was kept over a change"),
-    "written": (Signal.GOLDEN_WRITTEN, "has a reply that no model gave"),
+_FLAWS = {
+    Signal.GOLDEN_OUTDATED: "was saved for a request that has changed since",
+    Signal.GOLDEN_EDITED: "no longer fits its own sha256",
+    Signal.GOLDEN_CARRIED: "was kept over a change",
+    Signal.GOLDEN_WRITTEN: "was given by no model",
 }
 
 
-class PinCheck(NamedTuple):
-    findings: list[Finding]
-    current: list[Pinned]  # the replies that were given to today's requests
+def flaw_of(exchange: Exchange) -> Signal | None:
+    """What keeps it from being a model's own answer to today's request."""
+    if not exchange.is_sound:
+        return Signal.GOLDEN_OUTDATED if exchange.is_outdated else Signal.GOLDEN_EDITED
+    return {"carried": Signal.GOLDEN_CARRIED, "written": Signal.GOLDEN_WRITTEN}.get(exchange.source)
 
 
-def check_pins(project: Project, calls: Mapping[str, Sequence[Call]], goldens: Goldens) -> PinCheck:
-    """What is wrong with the pins of these goldens' prompts, each with the command that mends it."""
-    checks = {name: _check_prompt(project.contract, calls[name], file) for name, file in goldens.items()}
-    faulty = [name for name, check in checks.items() if check.findings]
-    fix = project.files.command("record", *(faulty if len(faulty) <= _MOST_NAMES_IN_A_FIX else ()))
-    findings = [finding._replace(fix=fix) for check in checks.values() for finding in check.findings]
-    return PinCheck(findings, [pinned for check in checks.values() for pinned in check.current])
+def flaw_findings(exchanges: Iterable[Exchange]) -> Iterator[Finding]:
+    """One for each flaw of each recording, since a change to what its exchanges share reaches them all."""
+    flawed: dict[tuple[Recording, Signal], dict[Conversation, None]] = {}
+    for exchange in exchanges:
+        if flaw := flaw_of(exchange):
+            flawed.setdefault((exchange.recording, flaw), {})[exchange.conversation] = None
+    for (recording, flaw), conversations in flawed.items():
+        cases = some_of([f'"{name}" on "{endpoint}"' for name, endpoint in map(case_key, conversations)])
+        is_whole = len(conversations) == len(recording.conversations) > 1
+        file = recording.path if is_whole else next(iter(conversations)).file
+        yield Finding(flaw, f'in "{recording.name}", the reply of {cases} {_FLAWS[flaw]}', file=file, line=1)
 
 
-def current_reply(golden: Golden, call: Call) -> GoldenReply | None:
-    reply = golden.replies.get(reply_key(call))
-    return reply if reply and reply.request_sha256 == request_sha(call) else None
+def golden_findings(contract: Contract, golden: Recording, pinned: Sequence[Pinned]) -> list[Finding]:
+    prompt = contract.prompts[golden.name]
+    if not golden.files:
+        source = prompt.files["prompt"]
+        message = f'prompt "{prompt.name}" has no golden; it would be {golden.path}'
+        return [Finding(Signal.PIN_MISSING, message, file=source.path, line=source.first_line)]
+    # A changed file outdates every reply, so it alone is the root cause.
+    if changed := list(_changed_files(prompt, golden)):
+        return [*changed, *uncovered_edits(prompt, golden)]
+    findings = list(flaw_findings(exchange for _, saved in pinned if saved for exchange in saved.exchanges))
+    for call in (call for call, saved in pinned if saved is None):
+        file, line = contract.locate(("prompts", prompt.name, "cases", call.case_name))
+        message = f'prompt "{prompt.name}", case "{call.case_name}" on "{call.endpoint.name}" has no golden reply'
+        findings.append(Finding(Signal.PIN_MISSING, message, file=file, line=line))
+    for case, endpoint in map(case_key, orphans(prompt, golden)):
+        message = f'prompt "{prompt.name}" has no case "{case}" on "{endpoint}"'
+        findings.append(Finding(Signal.GOLDEN_ORPHAN, message, file=golden.path, line=1))
+    return findings
 
 
-def wanted_keys(prompt: Prompt) -> list[ReplyKey]:
+def current(golden: Recording, pinned: Sequence[Pinned]) -> list[Pinned]:
+    """The cases whose replies were given to today's requests."""
+    if any(_changed_files(pinned[0].call.prompt, golden)):
+        return []
+    return [case for case in pinned if case.golden and not case.golden.exchanges[0].is_outdated]
+
+
+def case_keys(prompt: Prompt) -> list[tuple[str, str]]:
     return [(case.name, endpoint) for case in prompt.cases for endpoint in prompt.endpoints]
 
 
-def _check_prompt(contract: Contract, calls: Sequence[Call], file: GoldenFile) -> PinCheck:
-    prompt, golden = calls[0].prompt, file.golden
-    if golden is None:
-        source = prompt.files["prompt"]
-        message = f'prompt "{prompt.name}" has no golden; it would be {file.path}'
-        return PinCheck([Finding(Signal.PIN_MISSING, message, file=source.path, line=source.first_line)], [])
-    # A changed file outdates every reply, so it alone is the root cause.
-    if changed := list(_changed_files(prompt, golden)):
-        return PinCheck([*changed, *uncovered_edits(prompt, golden)], [])
-
-    result = PinCheck([], [])
-    for call in calls:
-        reply = current_reply(golden, call)
-        if reply and not reply.is_edited:
-            result.current.append(Pinned(call, reply))
-            if reply.source not in _SOURCE_PROBLEMS:
-                continue
-            signal, problem = _SOURCE_PROBLEMS[reply.source]
-        elif reply:
-            result.current.append(Pinned(call, reply))
-            signal, problem = Signal.GOLDEN_EDITED, "has a reply that no longer fits its own sha256"
-        elif reply_key(call) in golden.replies:
-            signal = Signal.GOLDEN_OUTDATED
-            problem = "has no reply since its vars, model, params, tools, sent schema or pinned text last changed"
-        else:
-            signal, problem = Signal.PIN_MISSING, "has no golden reply"
-        place = contract.locate(("prompts", prompt.name, "cases", call.case_name))
-        path, line = (file.path, 1) if signal is Signal.GOLDEN_EDITED else place
-        label = f'prompt "{prompt.name}", case "{call.case_name}" on "{call.endpoint.name}"'
-        result.findings.append(Finding(signal, f"{label} {problem}", file=path, line=line))
-    for case, endpoint in sorted(golden.replies.keys() - set(wanted_keys(prompt))):
-        message = f'prompt "{prompt.name}" has no case "{case}" on "{endpoint}"'
-        result.findings.append(Finding(Signal.GOLDEN_ORPHAN, message, file=file.path, line=1))
-    return result
+def orphans(prompt: Prompt, golden: Recording) -> list[Conversation]:
+    wanted = set(case_keys(prompt))
+    return [conversation for conversation in golden.conversations if case_key(conversation) not in wanted]
 
 
-def _changed_files(prompt: Prompt, golden: Golden) -> Iterator[Finding]:
+def _changed_files(prompt: Prompt, golden: Recording) -> Iterator[Finding]:
     for part in dict.fromkeys([*prompt.files, *golden.pins]):
         file, pin = prompt.files.get(part), golden.pins.get(part)
         if file and pin and file.sha256 == pin.sha256:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from modelseam.apis.recorded import Event, Json, Recorded
 from modelseam.evidence.requests import Request, canonical, recorded_api, replaced
 from modelseam.evidence.scrubbing import Scrubber
-from modelseam.evidence.storage.packing import ECHO, MEDIA, REQUEST, Media, media_name, pack, unpack
+from modelseam.evidence.storage.packing import MEDIA, Media, media_name, pack, unpack
 from modelseam.jsondata import KeyPath, dig
 from modelseam.redaction import Redactor
 
@@ -48,7 +48,7 @@ def stored_reply(request: Request, raw: RawReply, media: Media, keys: Redactor, 
     longest = _LONGEST_REPLY if request.is_model_call or "stream" in content else _LONGEST_OTHER_REPLY
     if not content or (len(body) > longest and len(canonical(packed)) > longest):
         if packed is not as_it_came:
-            clean = raw_reply(request, packed | {"content_type": content_type}, {}, own_media.__getitem__)
+            clean = raw_reply(request, packed | {"content_type": content_type}, own_media.__getitem__)
             body = b"".join(clean.pieces)
         name = media_name(body, "json" if "reply" in content else None)
         own_media, packed = {name: body}, {"reply_file": {MEDIA: name}}
@@ -132,61 +132,13 @@ def _usual_name(api: Recorded, data: Any) -> str:
     return str(dig(data, "type") or "") if api.names_events else ""
 
 
-def _echoes(api: Recorded, reply: Json) -> Iterator[tuple[KeyPath, Json]]:
-    """Each object in a stored reply that repeats the request's settings, and those settings."""
-    places: list[KeyPath] = [("reply",), *(("stream", n, "data") for n in range(len(reply.get("stream", ()))))]
-    for place in places:
-        for path, keys in api.echoes(dig(reply, *place)):
-            holder = dig(reply, *place, *path)
-            yield (*place, *path), {key: holder[key] for key in keys}
-
-
-def echo_of(request: Request, reply: Json) -> Json:
-    """The settings that a reply repeats, for the head of a new recording. The prompt itself is not spelt again."""
-    echoed = next((settings for _, settings in _echoes(recorded_api(request.api), reply)), {})
-    return _referring(echoed, request)
-
-
-def _referring(echoed: Json, request: Request) -> Json:
-    sent = {key: canonical(value) for key, value in request.settings.items() if isinstance(value, str | dict | list)}
-    return {
-        key: {REQUEST: key} if len(sent.get(key, "")) > 12 and canonical(value) == sent[key] else value
-        for key, value in echoed.items()
-    }
-
-
-def without_echo(request: Request, reply: Json, echo: Json) -> Json:
-    """The reply with a marker in place of the settings that its recording holds once."""
-    for path, settings in list(_echoes(recorded_api(request.api), reply)) if echo else ():
-        if echo.keys() <= settings.keys():
-            referring = _referring(settings, request)
-            same = {key for key in echo if canonical(referring[key]) == canonical(echo[key])}
-            own = {key: value for key, value in dig(reply, *path).items() if key not in same}
-            reply = replaced(reply, path, own | {ECHO: True})
-    return reply
-
-
-def with_echo(request: Request, reply: Json, echo: Json) -> Json:
-    """The inverse of `without_echo`."""
-    if not echo:
-        return reply
-    settings = {key: request.settings.get(key) if value == {REQUEST: key} else value for key, value in echo.items()}
-    for path, _ in list(_echoes(recorded_api(request.api), reply)):
-        holder = dig(reply, *path)
-        if ECHO in holder:
-            reply = replaced(reply, path, settings | {key: value for key, value in holder.items() if key != ECHO})
-    return reply
-
-
-def raw_reply(request: Request, reply: Json, echo: Json, read_media: Callable[[str], bytes] | None) -> RawReply:
-    """The reply as it goes to a program. With no `read_media`, it is known to hold no packed values."""
+def raw_reply(request: Request, reply: Json, read_media: Callable[[str], bytes]) -> RawReply:
+    """The reply as it goes to a program."""
     status, headers = reply.get("status", 200), reply.get("reply_headers", {})
     content_type = reply.get("content_type", _SSE if "stream" in reply else _JSON)
-    if "reply_file" in reply and read_media:
+    if "reply_file" in reply:
         return RawReply(status, content_type, headers, [read_media(reply["reply_file"][MEDIA])])
-    reply = with_echo(request, reply, echo)
-    if read_media:
-        reply = unpack(reply, read_media)
+    reply = unpack(reply, read_media)
     if "stream" in reply:
         api = recorded_api(request.api)
         pieces = [api.write_event(content_type, event) for event in _events(api, reply)]

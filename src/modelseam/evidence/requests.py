@@ -1,19 +1,18 @@
-"""A request, an exchange and a recording, as values.
+"""A program's request, as a value.
 
-Their JSON is packed (see packing.py): media are references to files, so requests are cheap to keep and compare.
+Its JSON is packed (see storage/packing.py): media are references to files, so requests are cheap to keep and compare.
 """
 
 import hashlib
 import json
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from modelseam.apis import load_part
 from modelseam.apis.recorded import Json, Recorded, paths_in
-from modelseam.contract.recordings import FOLDER
 from modelseam.jsondata import KeyPath, dig
+from modelseam.messages import SYSTEM_ROLES
 
 RAW_BODY = "$body"  # the one key of a request whose body is no JSON object, such as a form
 
@@ -24,11 +23,6 @@ canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circul
 def recorded_api(name: str) -> Recorded:
     recorded: Recorded = load_part(name, "recorded")
     return recorded
-
-
-def setting_digest(value: Any) -> Any:
-    """Stands for one top-level value of a body."""
-    return hashlib.sha256(canonical(value).encode()).hexdigest() if isinstance(value, dict | list | str) else value
 
 
 def replaced(value: Any, path: KeyPath, new: Any) -> Any:
@@ -46,12 +40,18 @@ class Thread:
     The turns of a conversation share their beginnings, so a long one takes memory and time in proportion to its length.
     """
 
-    __slots__ = ("before", "digest", "length", "message")
+    __slots__ = ("before", "dialogue", "digest", "length", "message", "system")
 
     def __init__(self, before: "Thread | None" = None, message: Any = None) -> None:
         self.before, self.message = before, message
-        self.length: int = before.length + 1 if before else 0
-        self.digest: bytes = hashlib.sha256(before.digest + canonical(message).encode()).digest() if before else b""
+        self.length, self.digest = 0, b""
+        self.system = self  # its beginning, as far as that is system text
+        self.dialogue = 0  # stands for the messages after those, which an edit to a prompt leaves as they are
+        if before is not None:
+            text = canonical(message)
+            self.length, self.digest = before.length + 1, hashlib.sha256(before.digest + text.encode()).digest()
+            if before.dialogue or dig(message, "role") not in SYSTEM_ROLES:
+                self.system, self.dialogue = before.system, hash((before.dialogue, text))
 
     def plus(self, messages: Iterable[Any]) -> "Thread":
         thread = self
@@ -72,6 +72,13 @@ class Thread:
             newest_first.append(thread)
             thread = thread.before
         return thread, newest_first[::-1]
+
+    def shared_with(self, other: "Thread") -> int:
+        """How many messages the two begin with alike."""
+        one, other = self.first(other.length), other.first(self.length)
+        while one.digest != other.digest and one.before and other.before:
+            one, other = one.before, other.before
+        return one.length
 
     def messages(self, skip: int = 0) -> list[Any]:
         thread, newest_first = self, []
@@ -107,23 +114,24 @@ class Request(NamedTuple):
     def is_model_call(self) -> bool:
         return recorded_api(self.api).is_model_call(self.method, self.path, self.settings)
 
-    def digest(self, known: Mapping[int, Any] = MappingProxyType({})) -> bytes:
+    def digest(self) -> bytes:
         """The same for requests that differ only in key order. It leaves out the endpoint, which may be renamed.
 
-        `known` has the `setting_digest` of some values, by their id, so that what many requests share is hashed once.
+        The store knows a request's nights by it, so its form never changes.
         """
-        settings = {key: known.get(id(value)) or setting_digest(value) for key, value in self.settings.items()}
+        settings = {
+            key: hashlib.sha256(canonical(value).encode()).hexdigest()
+            if isinstance(value, dict | list | str)
+            else value
+            for key, value in self.settings.items()
+        }
         rest = canonical([self.api, self.method, self.path, self.headers, settings])
         return hashlib.sha256(self.thread.digest + rest.encode()).digest()
-
-    def system_messages(self) -> list[Any]:
-        messages, is_system = self.thread.messages(), recorded_api(self.api).is_system
-        return messages[: next((n for n, message in enumerate(messages) if not is_system(message)), len(messages))]
 
     def system_text(self) -> list[Any]:
         """Whatever holds it, in the API's own spelling."""
         keys = recorded_api(self.api).system_keys
-        return [self.settings[key] for key in keys if self.settings.get(key)] + self.system_messages()
+        return [self.settings[key] for key in keys if self.settings.get(key)] + self.thread.system.messages()
 
     def tools(self) -> list[Any]:
         return [self.settings[key] for key in recorded_api(self.api).tool_keys if self.settings.get(key)]
@@ -142,57 +150,6 @@ def request_from(endpoint: str, api: str, method: str, path: str, headers: Mappi
     return Request(endpoint, api, method, path, headers, settings, NO_MESSAGES.plus(messages))
 
 
-class Exchange:
-    """A request and its reply. `reply` has the keys that replies.py gives it."""
-
-    __slots__ = ("digest", "edited", "name", "recording", "reply", "request")
-
-    def __init__(self, recording: "Recording", name: str, request: Request, reply: Json) -> None:
-        self.recording, self.name, self.request, self.reply = recording, name, request, reply
-        self.digest = request.digest(recording.shared_digests)
-        self.edited = False  # its sha256 in the file is not that of its content
-
-    @property
-    def id(self) -> str:
-        return f"{self.recording.name}/{self.name}"
-
-    def sha256(self) -> str:
-        return hashlib.sha256(self.digest + self.recording.echo_digest + canonical(self.reply).encode()).hexdigest()
-
-
-class Recording:
-    """One file: the exchanges of one kind of request."""
-
-    def __init__(self, name: str, shared: Request, echo: Json) -> None:
-        self.name = name
-        self.share(shared, echo)
-        self.allow: list[str] = []  # signals
-        self.replaces: str | None = None  # the recording whose name this one takes once that is pruned
-        self.exchanges: list[Exchange] = []
-        self.is_packed = False  # whether any value is a marker that needs unpacking
-
-    def share(self, shared: Request, echo: Json) -> None:
-        self.shared = shared  # what each exchange sends, unless it says otherwise
-        self.shared_digests = {id(value): setting_digest(value) for value in shared.settings.values()}
-        self.echo = echo  # the settings that each reply repeats, as OpenAI's Responses do
-        self.echo_digest = hashlib.sha256(canonical(echo).encode()).digest()
-
-    @property
-    def path(self) -> str:
-        return path_of(self.name)
-
-
-def path_of(name: str) -> str:
-    return f"{FOLDER}/{name}.yml"
-
-
-def by_recording(exchanges: Iterable[Exchange]) -> dict[Recording, list[Exchange]]:
-    grouped: dict[Recording, list[Exchange]] = {}
-    for exchange in exchanges:
-        grouped.setdefault(exchange.recording, []).append(exchange)
-    return grouped
-
-
 def distinct_messages(requests: Iterable[Request]) -> Iterator[Any]:
     """The beginning that conversations share comes once."""
     seen: set[bytes] = set()
@@ -200,3 +157,15 @@ def distinct_messages(requests: Iterable[Request]) -> Iterator[Any]:
         _, unseen = request.thread.since(seen)
         seen.update(thread.digest for thread in unseen)
         yield from (thread.message for thread in unseen)
+
+
+def texts_of(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_of(item)
+    else:
+        yield str(value)
+
+
+def texts_in_requests(requests: Sequence[Request]) -> set[str]:
+    return set(texts_of([*(request.settings for request in requests), *distinct_messages(requests)]))

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from modelseam.apis.recorded import Json
+from modelseam.evidence.model import Answer
 from modelseam.evidence.requests import NO_MESSAGES, Request, Thread, canonical, replaced
 from modelseam.evidence.storage.packing import MEDIA
 from modelseam.jsondata import KeyPath, dig
@@ -89,6 +90,10 @@ class Scrubber:
         """`stored` has the keys that replies.py gives it."""
         clean = self.body(self._across_events(stored) if "stream" in stored else stored)
         return stored if clean is stored else dict(_without_token_lists(clean))
+
+    def answer(self, answer: Answer) -> Answer:
+        calls = tuple((name, self._in_texts(arguments)) for name, arguments in answer.calls)
+        return answer._replace(text=self._in_texts(answer.text), calls=calls)
 
     def _spans(self, text: str) -> list[Span]:
         spans = self.secrets.spans(text)

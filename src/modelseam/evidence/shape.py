@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from modelseam.apis.recorded import Json
 from modelseam.evidence.matching.masking import Masks
-from modelseam.jsondata import dig
+from modelseam.schemas.subschemas import opened
 
 _TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "number", float: "number"}
 _DEEPEST, _MOST_KINDS = 20, 10
@@ -35,7 +35,7 @@ class Shaper:
     def _shape(self, place: Place) -> Json:
         if all(example is None for example in place.examples) or place.depth > _DEEPEST:
             return {}  # a null says nothing of the type
-        place = place._replace(rules=self._opened(place.rules))
+        place = place._replace(rules=opened(place.rules, self._root))
         shape: Json = {}
         if not any(_SAYS_THE_TYPE & rule.keys() for rule in place.rules):
             types = {_TYPES.get(type(value), "null") for value in (*place.examples, *place.others)}
@@ -86,21 +86,6 @@ class Shaper:
         known = sorted({key for found in (*place.examples, *place.others) for key in found})
         whole = [{"required": list(kind)} for kind in sorted(kinds)]
         return {"if": {"propertyNames": {"enum": known}}, "else": {"if": {"anyOf": whole}, "else": whole[0]}}
-
-    def _opened(self, rules: Iterable[Any]) -> list[Json]:
-        """With all that they refer to or are made of."""
-        opened: dict[int, Json] = {}
-        waiting = list(rules)
-        while waiting:
-            rule = waiting.pop()
-            if type(rule) is not dict or id(rule) in opened:
-                continue
-            opened[id(rule)] = rule
-            waiting += _items(rule.get(key) for key in ("allOf", "anyOf", "oneOf"))
-            if str(rule.get("$ref")).startswith("#"):
-                steps = [step.replace("~1", "/").replace("~0", "~") for step in rule["$ref"].split("/")[1:]]
-                waiting.append(dig(self._root, *steps))
-        return list(opened.values())
 
 
 def _rules_for_any_key(rules: Sequence[Json]) -> list[Json]:

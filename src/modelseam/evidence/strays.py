@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from modelseam.contract.project import Project
-from modelseam.evidence.golden_format import GOLDEN_ENDINGS
+from modelseam.evidence.storage.files import GOLDEN_ENDINGS
 from modelseam.files.folder import Folder, is_readme
 from modelseam.files.ignoring import ignored_by_git, matching_globs
 from modelseam.findings import Finding

@@ -35,7 +35,10 @@ class _Wording(NamedTuple):
 
 @cache
 def _schema(kind: str) -> tuple[dict[str, Any], Any]:
-    schema = json.loads(bundled_text(f"schemas/{kind}.schema.json"))
+    name, _, part = kind.partition("#")
+    schema = json.loads(bundled_text(f"schemas/{name}.schema.json"))
+    if part:
+        schema = schema["$defs"][part] | {"$defs": schema["$defs"]}
     return schema, jsonschema_rs.validator_for(schema, validate_formats=True, offline=True)
 
 
@@ -45,21 +48,28 @@ def _explainer(kind: str) -> Explainer:
     return Explainer(schema)
 
 
+def is_valid(value: Any, kind: str) -> bool:
+    """`kind` names a file in schemas/, or after `#` one of its definitions."""
+    return bool(_schema(kind)[1].is_valid(value))
+
+
 def validate(document: Document, kind: str) -> set[KeyPath]:
     """Notes each mistake and removes the value at fault, so that the rest can still be checked.
 
     Returns the paths whose values are lost, about which nothing more should be said.
     """
-    _, validator = _schema(kind)
-    if validator.is_valid(document.data):
+    if is_valid(document.data, kind):
         return set()
+    schema, _ = _schema(kind)
+    what, newest = kind.rpartition("#")[2], dig(schema, "properties", "version", "const")
     version = dig(document.data, "version")
-    if type(version) is int and version > 1:
-        document.note(("version",), f"this is version {version} of the {kind} format; upgrade modelseam to read it")
+    if type(version) is int and newest and version > newest:
+        document.note(("version",), f"this is version {version} of the {what} format; upgrade modelseam to read it")
         document.raise_any()
     if not isinstance(document.data, dict):
         found = "is empty" if document.data is None else f"holds {type_name(document.data)}"
-        document.note((), f"the file {found}; a {kind} is a mapping that starts with `version: 1`")
+        start = f" that starts with `version: {newest}`" if newest else ""
+        document.note((), f"the file {found}; a {what} is a mapping{start}")
         document.raise_any()
 
     spoiled: set[KeyPath] = set()

@@ -56,6 +56,7 @@ def program_environment(
         # A test's calls do not belong in the history, unless the user names a store for them.
         whole = {"MODELSEAM_STORE": "off", **environ}
         whole |= mock_environment(contract, url or server.url, environ) | proxy_variables
+        whole.pop("MODELSEAM_COMMAND", None)  # it is ours, and not that of a modelseam which the program runs
         whole[_SERVED_CONTRACT] = _mark_of(contract)
         if not any(each.key_env == _BEDROCK_KEY and each.api != "bedrock" for each in contract.endpoints.values()):
             whole.pop(_BEDROCK_KEY, None)  # boto3 refuses to send a bearer key over plain HTTP

@@ -12,8 +12,8 @@ from modelseam.contract.model import Prompt
 from modelseam.contract.project import Project
 from modelseam.contract.rendering import new_turns, render_messages
 from modelseam.errors import ConfigError, some_of, suggest
-from modelseam.evidence.golden_format import read_goldens
-from modelseam.evidence.known import known_answers
+from modelseam.evidence.goldens import known_answers
+from modelseam.evidence.storage.files import read_goldens
 from modelseam.jsondata import compact
 from modelseam.library.outcomes import Question, ToolCalls
 from modelseam.library.typed import with_type
@@ -50,7 +50,7 @@ class Questions:
         if name not in self._prompts:
             prompt = contract.prompts[name]
             with suppress(ConfigError):  # a damaged golden is for `check` to tell, and must not stop a service
-                golden = read_goldens(self._project.files.folder, [prompt])[name].golden
+                golden = read_goldens(self._project.files.folder, contract, [prompt])[name]
                 prompt = prompt._replace(known=known_answers(contract, prompt, golden))
             self._prompts[name] = prompt
         return self._prompts[name]

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from modelseam.contract.calls import Call
-from modelseam.contract.policy import Policy, decide, with_action
+from modelseam.contract.policy import Policy, ProbeRules, decide, with_action
 from modelseam.findings import Finding
 from modelseam.probing.samples import skipped
-from modelseam.probing.sequential import Evidence, Outcome
+from modelseam.probing.sequential import Outcome, Repeats, Standing
 from modelseam.reports.report import Sample
 from modelseam.signals import Action, Signal
 
@@ -44,22 +44,23 @@ def is_bad_output(sample: Sample) -> bool:
 
 
 class SampledCase:
-    def __init__(self, call: Call, evidence: Evidence) -> None:
-        self.call, self.evidence = call, evidence
+    def __init__(self, call: Call, standing: Standing) -> None:
+        self.call, self.standing = call, standing
         self.samples: list[Sample] = []
 
     @property
     def failures(self) -> list[Sample]:
         return [sample for sample in self.samples if sample.status == "rejected"]
 
-    def results_as_taken(self) -> list[Sample]:
-        return self._padded(self.samples)
+    @property
+    def _result_count(self) -> int:
+        return self.standing.planned or min(1, len(self.samples))
 
     def results(self, policy: Policy) -> list[Sample]:
         """One for each planned sample, however many more it took to decide the case."""
         if not self.failures:
-            return self._padded(self.samples[: self.evidence.planned])
-        return self._padded(self._recovered(policy) if self.evidence.holds else self._failed())
+            return self._padded(self.samples[: self._result_count])
+        return self._padded(self._recovered(policy) if self.standing.holds else self._failed())
 
     def _recovered(self, policy: Policy) -> list[Sample]:
         """Later passes take the places of the failures, and the first result warns of them."""
@@ -71,7 +72,7 @@ class SampledCase:
         passes[0] = passes[0]._replace(findings=(*passes[0].findings, *decide([flaky], policy)))
         refused = [sample for sample in self.samples if sample.status == "skipped"]
         excused = [sample._replace(findings=with_action(sample.findings, Action.OPEN)) for sample in self.failures]
-        return [*passes, *refused, *excused][: self.evidence.planned]
+        return [*passes, *refused, *excused][: self._result_count]
 
     def _failed(self) -> list[Sample]:
         """The first samples, with the most telling failure among them. An outage does not hide a broken contract."""
@@ -79,10 +80,21 @@ class SampledCase:
         outages = [sample for sample in self.samples if outcome_of(sample).is_outage]
         by_outcome = {outcome_of(sample): sample for sample in reversed(self.failures)}
         cause = by_outcome.get(Outcome.BROKEN) or by_outcome.get(Outcome.BAD_ANSWER) or self.failures[-1]
-        results = [*answered, *outages][: self.evidence.planned]
+        results = [*answered, *outages][: self._result_count]
         if not any(result is cause for result in results):
             results[-1] = cause
         return results
 
     def _padded(self, results: list[Sample]) -> list[Sample]:
-        return results + [skipped(self.call) for _ in range(self.evidence.planned - len(results))]
+        return results + [skipped(self.call) for _ in range(self.standing.planned - len(results))]
+
+
+def cases_of(call: Call, rules: ProbeRules, wanted: int) -> list[SampledCase]:
+    """By default a call's samples are judged together. If the policy says how to judge one, each stands alone."""
+    if rules.is_sequential:
+        return [SampledCase(call, Standing(rules.samples, wanted))]
+    repeats = Repeats(one_pass_is_enough=True, most=rules.confirm or 0)
+    return [
+        SampledCase(call, Standing(int(number < rules.samples), 1, repeats))
+        for number in range(max(rules.samples, wanted))
+    ]

@@ -1,14 +1,10 @@
 """Sends the same requests to today's models and to candidates. It writes no golden and no history."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from modelseam.calling.attempts import Done, Rules
 from modelseam.calling.client import Client
-from modelseam.calling.driver import Driver
 from modelseam.calling.ledger import Ledger
-from modelseam.calling.scheduler import EndpointQueue, Progress, run_queues
-from modelseam.calling.transport.deadline import Cancel
 from modelseam.contract.calls import Call
 from modelseam.contract.policy import with_any_model
 from modelseam.contract.project import Project
@@ -17,41 +13,46 @@ from modelseam.errors import ConfigError, Mistake
 from modelseam.findings import Finding, Usage
 from modelseam.model_names import same_model
 from modelseam.probing.candidates import Contender
+from modelseam.probing.cases import SampledCase
+from modelseam.probing.sampler import LiveProgress, Sampler, Taken
 from modelseam.probing.samples import sample_of, skipped
+from modelseam.probing.sequential import Repeats, Standing
 from modelseam.reports.comparison import ModelSamples, compare_models
 from modelseam.reports.report import Report, Sample
 from modelseam.signals import Signal
 
 USUAL_SAMPLES = 5
-# An outage says nothing about a model, so the sample is taken again after each of these pauses.
-PAUSES_AFTER_AN_OUTAGE = (1.0, 5.0, 20.0)
+# An outage says nothing about a model, so that sample is taken again. A bad answer is what is being counted.
+_REPEATS = Repeats(one_pass_is_enough=True, of_bad_answers=False)
 
 
-def compare(project: Project, contenders: Sequence[Contender], samples: int | None, progress: Progress) -> Report:
+def compare(project: Project, contenders: Sequence[Contender], samples: int | None, progress: LiveProgress) -> Report:
     """With no number of `samples`, it takes the usual one, or as many as the budget allows."""
     rounds = _rounds(project, contenders, samples)
     rules = project.policy.probe
-    ledger, cancel = Ledger(rules.budget_calls, rules.budget_tokens, rules.budget_cost), Cancel()
-    # An endpoint's pace holds for all models on it together.
-    paces = {call.endpoint.name: EndpointQueue(call.endpoint, cancel) for each in contenders for call in each.calls}
-    samplers = [_Sampler(project, contender, ledger, cancel, paces) for contender in contenders]
+    ledger = Ledger(rules.budget_calls, rules.budget_tokens, rules.budget_cost)
+    first = Sampler(ledger, _unseen)
+    runs = [_ModelRun(project, contender, Sampler(ledger, _unseen, beside=first)) for contender in contenders]
     # The models take turns, so that a slow minute or the end of the budget falls on all alike.
-    turns = [sampler for _ in range(rounds) for sampler in samplers]
-    for done, sampler in enumerate(turns, 1):
-        sampler.take_round()
-        progress(done, len(turns))
+    for done, run in enumerate(runs * rounds, 1):
+        run.take_round()
+        progress(done, len(runs) * rounds)
 
-    models = [ModelSamples(s.contender.name, s.contender.is_current, s.samples) for s in samplers]
-    findings = [finding for sampler in samplers for finding in sampler.finish(models)]
+    models = [ModelSamples(run.contender.name, run.contender.is_current, run.samples) for run in runs]
+    findings = [finding for run in runs for finding in run.finish(models)]
     return Report(
         "compare",
         results=[sample for model in models for sample in model.samples],
         findings=list(dict.fromkeys(findings)),
         spent=ledger.spent,
-        notes=[note for sampler in samplers for note in sampler.notes],
+        notes=[note for run in runs for note in run.notes],
         comparison=compare_models(models),
-        interrupted=cancel.cancelled,
+        interrupted=first.cancel.cancelled,
     )
+
+
+def _unseen(done: int, total: int, waiting_for: str = "") -> None:
+    """The bar counts rounds, and not one model's samples."""
 
 
 def _rounds(project: Project, contenders: Sequence[Contender], samples: int | None) -> int:
@@ -64,52 +65,36 @@ def _rounds(project: Project, contenders: Sequence[Contender], samples: int | No
     return rounds
 
 
-class _Sampler:
-    """Takes the samples of one model."""
+class _ModelRun:
+    """The samples of one model."""
 
-    def __init__(
-        self, project: Project, contender: Contender, ledger: Ledger, cancel: Cancel, paces: dict[str, EndpointQueue]
-    ) -> None:
+    def __init__(self, project: Project, contender: Contender, sampler: Sampler) -> None:
         # No golden says under which id a candidate answers, so another id only warns.
         self._project = project if contender.is_current else project._replace(policy=with_any_model(project.policy))
-        self.contender, self._ledger, self._cancel, self._paces = contender, ledger, cancel, paces
+        self.contender, self._sampler = contender, sampler
         self.samples: list[Sample] = []
-        self._queues = {call.endpoint.name: EndpointQueue(call.endpoint, cancel) for call in contender.calls}
         self._client = Client(self._project)
-        self._client.prepare(queue.endpoint for queue in self._queues.values())
+        self._client.prepare({call.endpoint.name: call.endpoint for call in contender.calls}.values())
         self._out_of_budget: Finding | None = None
 
     def take_round(self) -> None:
         """One sample of each call."""
-        taken = [skipped(call) for call in self.contender.calls]
+        cases = [SampledCase(call, Standing(1, repeats=_REPEATS)) for call in self.contender.calls]
+        self._sampler.add(cases)
+        self._sampler.run(self._take)
+        self.samples += [case.samples[-1] if case.samples else skipped(case.call) for case in cases]
 
-        def job(index: int, call: Call) -> None:
-            taken[index] = self._sample(call)
-
-        for index, call in enumerate(self.contender.calls):
-            self._queues[call.endpoint.name].jobs.append(partial(job, index, call))
-        run_queues(list(self._queues.values()), self._cancel, lambda done, total: None)
-        self.samples += taken
-
-    def _sample(self, call: Call) -> Sample:
-        name, policy = call.endpoint.name, self._project.policy
-        driver = Driver(self._client, self._ledger, cancel=self._cancel, wait_for_turn=self._paces[name].wait_for_turn)
-        rules = Rules(policy, repair=policy.probe.repair)
-        done = driver.run(call, rules)
-        for pause in PAUSES_AFTER_AN_OUTAGE:
-            if not _is_an_outage(done) or done.findings[0].signal is Signal.QUOTA:
-                break
-            self._cancel.sleep(pause)
-            done = driver.run(call, rules)
-
+    def _take(self, call: Call) -> Taken:
+        policy = self._project.policy
+        done = self._sampler.ask(self._client, call, Rules(policy, repair=policy.probe.repair))
         exhausted = [finding for finding in done.findings if finding.signal is Signal.BUDGET_EXHAUSTED]
-        if exhausted or not done.attempts or self._cancel.cancelled:
+        if exhausted or not done.attempts or self._sampler.cancel.cancelled:
             self._out_of_budget = self._out_of_budget or next(iter(exhausted), None)
-            return skipped(call)
-        self._queues[name].learn_from(done)
-        if not done.accepted and done.findings[0].signal.wants_fallback:  # still down, or there is no such model
-            self._queues[name].halted_by = done.findings[0].signal
-        return _whole_question(sample_of(done.attempts[-1], located(done.findings, self._project.contract, call)), done)
+            return Taken(skipped(call))
+        if not done.accepted and done.findings[0].signal is Signal.MODEL_NOT_FOUND:
+            self._sampler.queues[call.endpoint.name].halted_by = Signal.MODEL_NOT_FOUND
+        sample = sample_of(done.attempts[-1], located(done.findings, self._project.contract, call))
+        return Taken(_whole_question(sample, done), done.attempts[-1].judged.retry_after)
 
     def finish(self, models: Sequence[ModelSamples]) -> list[Finding]:
         """Closes its connections, and returns what makes the comparison void."""
@@ -131,12 +116,7 @@ class _Sampler:
 
     @property
     def notes(self) -> list[str]:
-        halts = [f"{self.contender.name}: {note}" for queue in self._queues.values() for note in queue.notes]
-        return [*self.contender.notes, *halts]
-
-
-def _is_an_outage(done: Done) -> bool:
-    return not done.accepted and bool(done.findings) and done.findings[0].signal.is_outage
+        return [*self.contender.notes, *(f"{self.contender.name}: {note}" for note in self._sampler.notes)]
 
 
 def _whole_question(sample: Sample, done: Done) -> Sample:

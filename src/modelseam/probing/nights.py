@@ -123,8 +123,8 @@ class Nights:
     def _evidence_problem(self, cases: Sequence[SampledCase]) -> str | None:
         """A fresh sample that passed stands in for a night. One that failed is reported by itself."""
         missing = max(self._missing_nights(case.call) for case in cases)
-        fresh = sum(case.evidence.passes for case in cases)
-        if fresh >= missing or not all(case.evidence.holds for case in cases):
+        fresh = sum(case.standing.passes for case in cases)
+        if fresh >= missing or not all(case.standing.holds for case in cases if case.standing.planned or case.samples):
             return None
         return f"lacks {missing} nights, and the budget allowed only {fresh} fresh in their place; raise `probe.budget`"
 

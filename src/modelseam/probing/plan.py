@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain, islice
 from typing import NamedTuple
 
 from modelseam.contract.built_in import built_in_prompt
@@ -10,9 +11,11 @@ from modelseam.contract.model import Contract
 from modelseam.contract.project import Project
 from modelseam.contract.selection import Selection
 from modelseam.errors import ConfigError, Mistake, some_of
-from modelseam.evidence.collection import Recordings
-from modelseam.evidence.golden_format import read_goldens
-from modelseam.evidence.known import with_known_answers
+from modelseam.evidence.calls import api_of
+from modelseam.evidence.collection import Evidence
+from modelseam.evidence.like_recorded import LiveCalls
+from modelseam.evidence.model import Exchange, Recording, exchanges_of
+from modelseam.evidence.requests import RAW_BODY, recorded_api
 from modelseam.evidence.scrubbing import lacks_a_secret
 from modelseam.github.runner import WARNING_NOTE
 
@@ -31,13 +34,13 @@ def with_ping(contract: Contract) -> Contract:
 
 def plan_of(project: Project, selection: Selection) -> Plan:
     """Each case on each endpoint and fallback, held to what the goldens show of it; and a few recorded requests."""
-    recordings = Recordings(project, selection)
-    recordings.demand_known_overrides()
-    # The folder may hold only another tool's files.
-    rules = project.contract.recordings._replace(names=tuple(each.name for each in recordings.all))
-    project = project._replace(contract=project.contract._replace(recordings=rules))
-    goldens = read_goldens(project.files.folder, project.contract.prompts.values())
-    contract = with_ping(with_known_answers(project.contract, goldens))
+    evidence = Evidence(project, Selection())
+    if evidence.goldens or evidence.recordings or evidence.contract.recordings.overrides:
+        evidence.demand_something()
+    contract = with_ping(evidence.contract)
+    chosen_recordings = [
+        each for each in evidence.recordings if selection.takes_recording(each.name, each.shared.request.endpoint)
+    ]
     calls = []
     for prompt in selection.prompts(contract):
         endpoints = {each.name: each for name in prompt.endpoints for each in contract.with_fallbacks(name)}
@@ -50,27 +53,68 @@ def plan_of(project: Project, selection: Selection) -> Plan:
         message = f'endpoint "{endpoint.name}" has no "model"; add the name of the model to call'
         raise ConfigError(Mistake(message, *contract.locate(("endpoints", endpoint.name))))
     # An endpoint's last call is the one that tries its error contract, which an embedding cannot.
-    calls = recordings.probe_calls(project.policy.probe.per_recording) + calls
-    if not calls and recordings.chosen:
+    per_recording = project.policy.probe.per_recording
+    exchanges = [each for recording in chosen_recordings for each in _sample(evidence, recording, per_recording)]
+    exchanges.sort(key=lambda exchange: exchange.request.is_model_call)
+    calls = [*map(LiveCalls(evidence).of, exchanges), *calls]
+    if not calls and chosen_recordings:
         why = "each held a secret, leans on what the server keeps, cannot be judged, or was edited by hand"
-        raise ConfigError(Mistake(f"no recorded request can be sent again: {why}", recordings.chosen[0].path))
+        raise ConfigError(Mistake(f"no recorded request can be sent again: {why}", chosen_recordings[0].path))
     if not calls:
         raise selection.nothing_to_do(contract)
-    return Plan(calls, list(_left_out(recordings, calls)))
+    return Plan(calls, list(_left_out(evidence, chosen_recordings, calls)))
 
 
-def _left_out(recordings: Recordings, calls: Sequence[Call]) -> Iterator[str]:
+def _sample(evidence: Evidence, recording: Recording, count: int) -> list[Exchange]:
+    """The same few every time: the first request, the last turn of its conversation, then others in order."""
+    probed = (exchange for exchange in recording.exchanges if _may_be_probed(evidence, exchange))
+    first = next(probed, None)
+    if first is None:
+        return []
+    opening = first.request.thread
+    later_turns = (
+        exchange
+        for exchange in reversed(recording.exchanges)
+        if exchange.request.thread.length > opening.length == exchange.request.thread.shared_with(opening) > 0
+        and _may_be_probed(evidence, exchange)
+    )
+    sample: dict[bytes, Exchange] = {}
+    for exchange in chain([first], islice(later_turns, 1), probed):
+        if len(sample) == count:
+            break
+        sample.setdefault(evidence.masks.digest(exchange.request), exchange)
+    return list(sample.values())
+
+
+def _may_be_probed(evidence: Evidence, exchange: Exchange) -> bool:
+    """Whether a key may be sent with this request when no program is there to ask for it."""
+    request = exchange.request
+    api, endpoint = recorded_api(request.api), evidence.contract.endpoints[request.endpoint]
+    return (
+        exchange.is_sound
+        and exchange.is_judged
+        and ".." not in (request.model or "")  # a probe also asks for the model's record, by its name
+        and RAW_BODY not in request.settings
+        and request.api == api_of(endpoint, request.method, request.path)
+        and api.is_safe_to_repeat(request.method, request.path)
+        and not api.leans_on_server(request.body)
+        and not lacks_a_secret(request)
+    )
+
+
+def _left_out(evidence: Evidence, recordings: Sequence[Recording], calls: Sequence[Call]) -> Iterator[str]:
     """A run that passes says nothing about these, so it must name them."""
     sent = {call.prompt.name for call in calls}
-    unsent = [recording for recording in recordings.chosen if recording.name not in sent]
-    if warning := recordings.secrets_warning():
+    unsent = [recording for recording in recordings if recording.name not in sent]
+    if warning := evidence.secrets_warning():
         yield WARNING_NOTE + warning
-    edited = [each.name for each in unsent if any(exchange.edited for exchange in each.exchanges)]
+    edited = [each.name for each in unsent if not all(exchange.is_sound for exchange in each.exchanges)]
     if edited:
         yield f"{WARNING_NOTE}not sent, since they were edited by hand: {some_of(edited)}; record them again"
-    lacking = [exchange for exchange in recordings.exchanges if lacks_a_secret(exchange.request)]
+    lacking = [exchange for exchange in exchanges_of(recordings) if lacks_a_secret(exchange.request)]
     if lacking:
-        yield f"not sent, since a secret was taken out of them: {some_of([exchange.id for exchange in lacking])}"
+        names = [f"{exchange.recording.name}/{exchange.name}" for exchange in lacking]
+        yield f"not sent, since a secret was taken out of them: {some_of(names)}"
     told = {*edited, *(exchange.recording.name for exchange in lacking)}
-    if others := [each.name for each in unsent if each.name not in told]:
+    if others := [recording.name for recording in unsent if recording.name not in told]:
         yield f"not sent, since they lean on what the server keeps or cannot be judged: {some_of(others)}"

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import zip_longest
 
 from modelseam.calling.attempt import Attempt
-from modelseam.calling.attempts import Done, Rules
+from modelseam.calling.attempts import Rules
 from modelseam.calling.client import Client
-from modelseam.calling.driver import Driver, Listener
 from modelseam.calling.ledger import Ledger
 from modelseam.calling.scheduler import EndpointQueue, run_queues
 from modelseam.contract.calls import Call
@@ -19,12 +19,12 @@ from modelseam.github.context import may_keep_content
 from modelseam.history.attempt_log import AttemptLog, LogSettings
 from modelseam.history.store import Store
 from modelseam.judge.error_contract import judge_refusal
-from modelseam.probing.cases import SampledCase, is_chance
+from modelseam.probing.cases import cases_of
 from modelseam.probing.nights import Nights
 from modelseam.probing.retirement import retirement_findings
 from modelseam.probing.sampler import LiveProgress, Sampler, Taken
 from modelseam.probing.samples import sample_of, skipped
-from modelseam.probing.sequential import PASSES_THAT_CONVINCE, Evidence
+from modelseam.probing.sequential import PASSES_THAT_CONVINCE, Standing
 from modelseam.probing.tolerance import demand_live_evidence, excuse_fallbacks, tolerate
 from modelseam.probing.trend import History
 from modelseam.reports.report import Report, Sample
@@ -67,24 +67,21 @@ class _Probe:
             self._log_settings = LogSettings(store, project.policy, source, self._history.run_id, may_keep_content())
         self.nights = Nights(store, calls, project.policy)
         wanted = self.nights.passes_wanted(calls, for_release=source == "gate")
-        self.cases = [
-            SampledCase(call, Evidence(self._rules.samples, passes)) for call, passes in zip(calls, wanted, strict=True)
-        ]
+        self._by_call = [cases_of(call, self._rules, passes) for call, passes in zip(calls, wanted, strict=True)]
+        # The calls take turns.
+        self.cases = [case for turn in zip_longest(*self._by_call) for case in turn if case]
         self._ledger = Ledger(self._rules.budget_calls, self._rules.budget_tokens, self._rules.budget_cost)
-        self._sampler = Sampler(
-            self.cases, self._ledger, progress, sequential=self._rules.is_sequential, reserved_calls=malformed
-        )
+        self._sampler = Sampler(self._ledger, progress, reserved_calls=malformed)
+        self._sampler.add(self.cases)
         self._cancel, self._queues = self._sampler.cancel, self._sampler.queues
 
     def run(self) -> Report:
         self._sampler.run(self._take)
         if self._rules.is_sequential:
             self._sample_what_seems_slower()
-            results = [case.results(self._policy) for case in self.cases]
-        else:
-            results = [case.results_as_taken() for case in self.cases]
+        results = [[result for case in cases for result in case.results(self._policy)] for cases in self._by_call]
         samples = [sample for its_results in results for sample in its_results]
-        samples = self._without_stale_excuses_that_fall_short(samples)
+        samples = self._demand_stale_answers_for_all(samples)
         findings = self._try_error_contracts(samples)
         if not self._cancel.cancelled:
             findings += retirement_findings(self._project, self._client, self._last_attempts.values(), self._cancel)
@@ -105,26 +102,32 @@ class _Probe:
 
     def _sample_what_seems_slower(self) -> None:
         """One slow call is not drift, so a prompt that seems slower on few samples gets more, one at a time."""
-        groups: dict[tuple[str, str], list[Evidence]] = {}
+        groups: dict[tuple[str, str], list[Standing]] = {}
         for case in self.cases:
-            groups.setdefault((case.call.prompt.name, case.call.endpoint.name), []).append(case.evidence)
+            groups.setdefault((case.call.prompt.name, case.call.endpoint.name), []).append(case.standing)
         for _ in range(PASSES_THAT_CONVINCE - 1):
             slower = [groups[key] for key in self._history.seems_slower()]
             unsure = [group for group in slower if sum(each.passes for each in group) < PASSES_THAT_CONVINCE]
             if not unsure:
                 return
             for group in unsure:
-                evidence = min(group, key=lambda each: each.passes)
-                evidence.wanted = max(evidence.wanted, evidence.passes + 1)
+                standing = min(group, key=lambda standing: standing.passes)
+                standing.wanted = max(standing.wanted, standing.passes + 1)
             self._sampler.run(self._take)
 
-    def _without_stale_excuses_that_fall_short(self, samples: list[Sample]) -> list[Sample]:
+    def _demand_stale_answers_for_all(self, samples: list[Sample]) -> list[Sample]:
         """Stale answers excuse an endpoint that was given up only if the cases that were never sent have one too."""
         faults = {sample.endpoint: sample.findings[0] for sample in samples if _is_stale(sample)}
         uncovered = set()
         for case in self.cases:
             name = case.call.endpoint.name
-            if self._log_settings and name in faults and not case.samples and not self._cancel.cancelled:
+            if (
+                self._log_settings
+                and name in faults
+                and case.standing.planned
+                and not case.samples
+                and not self._cancel.cancelled
+            ):
                 account = self._client.target(case.call.endpoint).account
                 if not AttemptLog(self._log_settings, case.call).stale_answer(faults[name], account=account):
                     uncovered.add(name)
@@ -137,7 +140,7 @@ class _Probe:
 
     def _take(self, call: Call) -> Taken:
         log = AttemptLog(self._log_settings, call, self._cancel) if self._log_settings else None
-        done = self._ask_and_confirm(call, log or Listener())
+        done = self._sampler.ask(self._client, call, Rules(self._policy, self._rules.repair), log)
         findings = done.findings
         if not done.attempts or (self._cancel.cancelled and done.attempts[-1].reply.broken):
             return Taken(skipped(call, () if self._cancel.cancelled else located(findings, self._contract, call)))
@@ -146,32 +149,6 @@ class _Probe:
         last = done.attempts[-1]
         self._last_attempts[call.endpoint.name, call.prompt.name, call.case_name] = last
         return Taken(sample_of(last, located(findings, self._contract, call)), last.judged.retry_after)
-
-    def _ask_and_confirm(self, call: Call, listener: Listener) -> Done:
-        """Asks once. If the policy sets `confirm`, a failure is repeated at once, up to that many times."""
-        queue = self._queues[call.endpoint.name]
-        driver = Driver(self._client, self._ledger, listener, self._cancel, queue.wait_for_turn)
-
-        def ask() -> Done:
-            done = driver.run(call, Rules(self._policy, self._rules.repair))
-            queue.learn_from(done)
-            return done
-
-        first = last = ask()
-        for repeat in range(1, (self._rules.confirm or 0) + 1):
-            if last.accepted or queue.halted_by or self._cancel.cancelled or not _is_worth_repeating(last):
-                break
-            again = ask()
-            if not again.attempts:  # the budget is spent
-                return last._replace(findings=last.findings + again.findings)
-            if again.accepted:
-                fault = first.findings[0]
-                flaky = Finding(Signal.PROBE_FLAKY, f"passed on repeat {repeat}, after {fault.signal}: {fault.message}")
-                return again._replace(findings=again.findings + decide([flaky], self._policy))
-            # An outage on the repeat does not undo a broken contract.
-            if not again.findings[0].signal.is_outage or last.findings[0].signal.is_outage:
-                last = again
-        return last
 
     def _try_error_contracts(self, samples: Sequence[Sample]) -> tuple[Finding, ...]:
         """Sends each endpoint one malformed request. One that is down would tell nothing about how it refuses."""
@@ -192,7 +169,7 @@ class _Probe:
         for name, call in {case.call.endpoint.name: case.call for case in self.cases}.items():
             if name in up and call.endpoint.error_format != "skip":
                 self._queues[name].jobs.append(partial(job, call, self._queues[name]))
-        run_queues(list(self._queues.values()), self._cancel, lambda done, total: None)
+        run_queues(list(self._queues.values()), self._cancel)
         placed = []
         for name in self._queues:
             if finding := found.get(name):
@@ -216,8 +193,3 @@ def _is_stale(sample: Sample) -> bool:
 
 def _was_answered(sample: Sample) -> bool:
     return sample.accepted or (bool(sample.findings) and not sample.findings[0].signal.is_outage)
-
-
-def _is_worth_repeating(done: Done) -> bool:
-    """A slow reply is chance too, though no pass rate tolerates it."""
-    return bool(done.attempts) and is_chance([each for each in done.findings if each.signal is not Signal.SLOW])

@@ -3,10 +3,13 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple, Protocol
 
+from modelseam.calling.attempts import Done, Rules
+from modelseam.calling.client import Client
+from modelseam.calling.driver import Driver, Listener
 from modelseam.calling.ledger import Ledger
 from modelseam.calling.scheduler import EndpointQueue, run_queues
 from modelseam.calling.transport.deadline import Cancel
@@ -39,54 +42,63 @@ class Clock:
 
 
 class Sampler:
-    """With `sequential` off, every failure is final: nothing is sampled again, and no outage is waited out."""
+    """The one sampler, for `probe`, `gate`, `record` and `compare`. Each case's standing says what it still needs."""
 
     def __init__(
-        self,
-        cases: Sequence[SampledCase],
-        ledger: Ledger,
-        progress: LiveProgress,
-        *,
-        sequential: bool,
-        reserved_calls: int = 0,
+        self, ledger: Ledger, progress: LiveProgress, *, reserved_calls: int = 0, beside: "Sampler | None" = None
     ) -> None:
-        self.cancel = Cancel()
-        self.queues = {case.call.endpoint.name: EndpointQueue(case.call.endpoint, self.cancel) for case in cases}
-        self._cases, self._ledger, self._progress, self._sequential = cases, ledger, progress, sequential
+        """With a sampler `beside` it, the two keep one pace on each endpoint and are cancelled together."""
+        self.cancel: Cancel = beside.cancel if beside else Cancel()
+        self.queues: dict[str, EndpointQueue] = {}
+        self._paces: dict[str, EndpointQueue] = beside._paces if beside else {}
+        self._cases: list[SampledCase] = []
+        self._ledger, self._progress, self._reserved_calls = ledger, progress, reserved_calls
         self._clock = Clock()
         self._changed = threading.Condition()
-        self._planned_unsent = sum(case.evidence.planned for case in cases)
-        self._reserved_calls = reserved_calls
-        self._started = self._finished = 0
+        self._planned_unsent = self._started = self._finished = 0
         self._down_for: dict[str, float] = {}
 
+    def add(self, cases: Iterable[SampledCase]) -> None:
+        for case in cases:
+            self._cases.append(case)
+            self._planned_unsent += case.standing.planned
+            queue = self.queues.setdefault(case.call.endpoint.name, EndpointQueue(case.call.endpoint, self.cancel))
+            self._paces.setdefault(case.call.endpoint.name, queue)
+
     def run(self, take: Callable[[Call], Taken]) -> None:
-        """Samples until every case is decided. Call it again after raising what a case's evidence wants."""
+        """Samples until every case is decided. Call it again after adding cases, or raising what one wants."""
         for name, queue in self.queues.items():
             cases = [case for case in self._cases if case.call.endpoint.name == name]
-            sampling = EndpointSampling([case.evidence for case in cases], self._can_afford)
+            sampling = EndpointSampling([case.standing for case in cases], self._can_afford)
             if name not in self._down_for:
-                workers = min(queue.endpoint.concurrency, sum(case.evidence.wanted for case in cases))
+                workers = min(queue.endpoint.concurrency, sum(case.standing.wanted for case in cases))
                 queue.jobs.extend(partial(self._work, queue, sampling, cases, take) for _ in range(workers))
-        run_queues(list(self.queues.values()), self.cancel, lambda done, total: None)
+        run_queues(list(self.queues.values()), self.cancel)
+
+    def ask(self, client: Client, call: Call, rules: Rules, listener: Listener | None = None) -> Done:
+        """One sample, at the endpoint's pace."""
+        wait_for_turn = self._paces[call.endpoint.name].wait_for_turn
+        done = Driver(client, self._ledger, listener or Listener(), self.cancel, wait_for_turn).run(call, rules)
+        self.queues[call.endpoint.name].learn_from(done)
+        return done
 
     @property
     def notes(self) -> list[str]:
         notes = [note for queue in self.queues.values() for note in queue.notes]
         for name, seconds in self._down_for.items():
             notes.append(self._note_on_outage(name, seconds))
-        mixed = [case for case in self._cases if case.evidence.failed and case.evidence.passes]
-        if mixed and self._sequential:
-            counts = [f"{_label(case.call)} ({case.evidence.failures} of {len(case.samples)})" for case in mixed]
+        mixed = [case for case in self._cases if case.standing.failed and case.standing.passes]
+        if mixed:
+            counts = [f"{_label(case.call)} ({case.standing.failures} of {len(case.samples)})" for case in mixed]
             notes.append(f"these failed only some of their samples, but too many to be chance: {some_of(counts)}")
-        undecided = [_label(case.call) for case in self._cases if self._was_cut_short(case)]
+        undecided = list(dict.fromkeys(_label(case.call) for case in self._cases if self._was_cut_short(case)))
         if undecided:
             notes.append(f"`probe.budget` allowed fewer samples than were wanted for {some_of(undecided)}")
         return notes
 
     def _note_on_outage(self, endpoint: str, seconds: float) -> str:
         cases = [case for case in self._cases if case.call.endpoint.name == endpoint]
-        unanswered = [_label(case.call) for case in cases if not case.evidence.passes]
+        unanswered = [_label(case.call) for case in cases if not case.standing.passes]
         if 0 < len(unanswered) < len(cases) / 2:
             return (
                 f'"{endpoint}" answered the other cases, but failed every try of {some_of(unanswered)} for '
@@ -97,7 +109,7 @@ class Sampler:
     def _was_cut_short(self, case: SampledCase) -> bool:
         name = case.call.endpoint.name
         was_stopped = self.cancel.cancelled or self.queues[name].halted_by or name in self._down_for
-        return not was_stopped and case.evidence.reason_to_sample() is not None
+        return not was_stopped and case.standing.reason_to_sample() is not None
 
     def _work(
         self, queue: EndpointQueue, sampling: EndpointSampling, cases: list[SampledCase], take: Callable[[Call], Taken]
@@ -144,8 +156,6 @@ class Sampler:
 
     def _finish(self, turn: Turn, case: SampledCase, taken: Taken | None, sampling: EndpointSampling) -> None:
         outcome = outcome_of(taken.sample) if taken else Outcome.NOT_SENT
-        if not self._sequential and outcome not in (Outcome.PASSED, Outcome.NOT_SENT):
-            outcome = Outcome.BROKEN
         with self._changed:
             # A planned sample that the budget refused is a finding. One more that we only hoped for is not.
             if taken and (outcome is not Outcome.NOT_SENT or turn.reason is Reason.PLANNED):

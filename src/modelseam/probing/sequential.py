@@ -44,16 +44,24 @@ class Reason(Enum):
     UNPROVEN = auto()  # it is new, or failed last time, or seems slower
 
 
-class Evidence:
+class Repeats(NamedTuple):
+    """What follows a failed sample. By default: more of them, until the doubt is gone or too great."""
+
+    one_pass_is_enough: bool = False
+    most: int | None = None  # at most so many, with no pause; no outage is then waited out
+    of_bad_answers: bool = True  # else only a sample that met an outage is taken again
+
+
+class Standing:
     """What the samples of one case have shown so far."""
 
-    def __init__(self, planned: int, wanted: int = 0, *, one_pass_is_enough: bool = False) -> None:
+    def __init__(self, planned: int, wanted: int = 0, repeats: Repeats | None = None) -> None:
         """`planned` samples are always sent. `wanted` passes are sought as far as the budget allows."""
         self.planned, self.wanted = planned, max(planned, wanted)
         self.passes = self.failures = self.doubt = 0
         self.sent = self.in_flight = 0
         self.failed = False
-        self._one_pass_is_enough = one_pass_is_enough
+        self.repeats = repeats or Repeats()
 
     @property
     def holds(self) -> bool:
@@ -75,14 +83,16 @@ class Evidence:
         if outcome is Outcome.PASSED:
             self.passes += 1
             self.doubt = max(0, self.doubt - 1)
-            if self._one_pass_is_enough:
+            if self.repeats.one_pass_is_enough:
                 self.doubt, self.failed = 0, False
             return
         self.failures += 1
-        if outcome is Outcome.BAD_ANSWER:
-            self.add_doubt(_DOUBT_OF_A_FAILURE)
-        elif outcome is Outcome.BROKEN:
+        if outcome is Outcome.BROKEN or (outcome is Outcome.BAD_ANSWER and not self.repeats.of_bad_answers):
             self.failed = True
+        elif self.repeats.most is not None:
+            self.failed = self.failures > self.repeats.most
+        elif outcome is Outcome.BAD_ANSWER:
+            self.add_doubt(_DOUBT_OF_A_FAILURE)
 
     def add_doubt(self, amount: int) -> None:
         self.doubt = max(self.doubt, 1) + amount
@@ -129,7 +139,7 @@ class Turn(NamedTuple):
 class EndpointSampling:
     """The sampling of one endpoint's cases. Not thread-safe: its driver holds a lock."""
 
-    def __init__(self, cases: Sequence[Evidence], can_afford: Callable[[Reason], bool]) -> None:
+    def __init__(self, cases: Sequence[Standing], can_afford: Callable[[Reason], bool]) -> None:
         self.cases = cases
         self.in_flight = 0
         self.outage: Outage | None = None
@@ -147,26 +157,26 @@ class EndpointSampling:
         for reason, queue in self._queues.items():
             while queue and (reason is Reason.PLANNED or self._can_afford(reason)):
                 case, _ = queue.popitem(last=False)
-                evidence = self.cases[case]
-                if evidence.reason_to_sample() is reason:  # it may have changed since the case was queued
-                    evidence.sent += 1
-                    evidence.in_flight += 1
+                standing = self.cases[case]
+                if standing.reason_to_sample() is reason:  # it may have changed since the case was queued
+                    standing.sent += 1
+                    standing.in_flight += 1
                     self.in_flight += 1
                     self._enqueue(case)
                     return Turn(case, reason, max(now, self.outage.next_try_at) if self.outage else now)
         return None
 
     def finish(self, turn: Turn, outcome: Outcome, now: float, named_wait: float | None = None) -> None:
-        evidence = self.cases[turn.case]
-        evidence.in_flight -= 1
+        standing = self.cases[turn.case]
+        standing.in_flight -= 1
         self.in_flight -= 1
         if outcome is Outcome.NOT_SENT:
             return
-        if outcome.is_outage:
+        if outcome.is_outage and standing.repeats.most is None:
             self._add_to_outage(turn, outcome, now, named_wait)
         elif self.outage:
             self._end_outage(self.outage)
-        evidence.add(outcome)
+        standing.add(outcome)
         self._enqueue(turn.case)
 
     def _add_to_outage(self, turn: Turn, outcome: Outcome, now: float, named_wait: float | None) -> None:

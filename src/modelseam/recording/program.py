@@ -1,44 +1,37 @@
-"""Records what a program sends: `record -- COMMAND`, and the same for `init` and for pytest."""
+"""Records what a program sends: `record -- COMMAND`, and the same for `init`, for pytest and for `pin`."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Self
 
 from modelseam.contract.policy import decide
 from modelseam.contract.project import Project
-from modelseam.contract.selection import Selection, located
+from modelseam.contract.recordings import FOLDER
+from modelseam.contract.selection import Selection
 from modelseam.errors import ConfigError, some_of
-from modelseam.evidence.pruning.gone import Gone
-from modelseam.evidence.pruning.pruner import Run, tidy
-from modelseam.evidence.requests import Exchange, path_of
+from modelseam.evidence.collection import Evidence
+from modelseam.evidence.model import Exchange
+from modelseam.evidence.pruning.pruner import Run, exchanges_that_go
+from modelseam.evidence.pruning.tidying import tidy
 from modelseam.findings import Finding
 from modelseam.github.runner import WARNING_NOTE
-from modelseam.mock.mock import Mock
 from modelseam.mock.program import host_warnings, run_program
-from modelseam.mock.recorded_session import RecordedSession
-from modelseam.mock.replay import Replay
 from modelseam.mock.session import MockSession
-from modelseam.probing.samples import sample_of
-from modelseam.recording.relay import Forwarded, Recorder
+from modelseam.recording.recorder import Recorder
+from modelseam.recording.relay import Relay, Taken
 from modelseam.reports.report import Report, Sample
 from modelseam.reports.totals import unjudged_note
 from modelseam.signals import Action, Signal
 
 
-def record_program(
-    project: Project,
-    selection: Selection,
-    program: Sequence[str],
-    *,
-    everything: bool = False,
-    prune: bool = False,
-    force: bool = False,
-    allow: Collection[str] = (),
-) -> Report:
-    with RecordingSession(project, selection, everything=everything, allow=allow, program=program) as session:
-        status = session.run(program)
-    report = session.finish(status, prune=prune, force=force)
-    advice = session.mock.other_hosts.advice_for_check()
-    return report._replace(notes=[*report.notes, advice]) if advice else report
+def bring_up_to_date(recorder: Recorder) -> list[str]:
+    """Writes again the recordings that are of an older format or hold a secret, and returns what to say of that."""
+    secrets, rewritten = recorder.evidence.secrets_in_words, recorder.saver.rewrite_what_needs_it()
+    notes = (
+        [f"written again, with no call: {some_of([recording.path for recording in rewritten])}"] if rewritten else []
+    )
+    if where := secrets():
+        notes.append(f"{WARNING_NOTE}secrets were removed from {where}. Git's history may still hold them: rotate them")
+    return notes
 
 
 class RecordingSession:
@@ -51,169 +44,117 @@ class RecordingSession:
         self,
         project: Project,
         selection: Selection,
+        program: Sequence[str],
         *,
         everything: bool = False,
         allow: Collection[str] = (),
-        program: Sequence[str] = (),
         port: int = 0,
+        relay: Callable[[Recorder], Relay] = Relay,
     ) -> None:
-        self._project, self._program = project, program
-        self._options = _options_of(selection, everything, allow)
         # A choice of names says what `everything` and pruning are about. The program still gets all its answers.
-        self._read(project)
         selection.prompts(project.contract)
-        self.secrets_removed = self._recorded.recordings.remove_secrets()
-        if self.secrets_removed:
-            self._read(project)
-        recordings = self.recordings = self._recorded.recordings
+        self.evidence = Evidence(project, Selection())
+        self.session, self._recorder = MockSession(self.evidence, program), Recorder(self.evidence, allow)
+        self.notes = bring_up_to_date(self._recorder)
+        self._program, self._options = program, _options_of(selection, everything, allow)
         self._chosen = [
-            each
-            for each in recordings.exchanges
-            if selection.takes_recording(each.recording.name, each.request.endpoint)
+            exchange
+            for exchange in self.evidence.exchanges
+            if selection.takes_recording(exchange.recording.name, exchange.request.endpoint)
         ]
-        self._outdated = {each for each in self._chosen if everything or each.edited or self._breaks_the_contract(each)}
-        self._samples: list[tuple[Sample, bytes, str | None]] = []  # with the request's digest, and any id
-        self._recorder = Recorder(recordings, allow, self._note)
-        usable = [each for each in recordings.exchanges if each not in self._outdated]
-        self.mock: Mock = self.session.open(port, replay=Replay(recordings, usable), forward=self._recorder.forward)
+        self.relay = relay(self._recorder)
+        self._due = {exchange for exchange in self._chosen if everything or self.relay.is_due(exchange, self.session)}
+        self.mock = self.session.open(port, without=self._due, forward=self.relay.forward)
         self._interrupted = False
-
-    def _read(self, project: Project) -> None:
-        self.session = MockSession(project, Selection(), program=self._program, is_recording=True)
-        assert self.session.recorded
-        self._recorded: RecordedSession = self.session.recorded
-
-    def _breaks_the_contract(self, exchange: Exchange) -> bool:
-        return any(finding.fails for finding in self._recorded.breaches(exchange))
-
-    def _note(self, forwarded: Forwarded) -> None:
-        attempt = forwarded.attempt
-        sample = sample_of(attempt, attempt.judged.findings)
-        if forwarded.saved_as is None and attempt.call.prompt.recorded:  # there is no file to point at
-            rules = attempt.call.prompt.recorded._replace(file="")
-            attempt = attempt._replace(call=attempt.call._replace(prompt=attempt.call.prompt._replace(recorded=rules)))
-        sample = sample._replace(findings=located(sample.findings, self._project.contract, attempt.call))
-        self._samples.append((sample, forwarded.request.digest(), forwarded.saved_as))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
         try:
-            self._recorder.close()
+            self.relay.close()
         finally:
             self.mock.close()
 
-    def run(self, program: Sequence[str]) -> int | None:
-        """The program's exit status, or None after Ctrl-C."""
+    def run(self, *, prune: bool = False, force: bool = False) -> Report:
+        """Runs the program, and then tidies the files. It prunes only if all went well."""
+        status = None
+        with self:
+            try:
+                status = run_program(self._program, self.mock)
+            except KeyboardInterrupt:
+                self._interrupted = True
+                self.relay.cancel.cancel()
+        saved = [taken.saved for taken in self.relay.taken if taken.saved]
+        report = self.report(status, must_be_used=not self._interrupted, prune=prune)
+        answered = sum(bool(served.played) for served in self.mock.calls)
+        notes = [f"requests sent to the endpoint: {self._recorder.ledger.spent.calls:,}; replayed: {answered:,}"]
+        notes += [*host_warnings(self.mock), *self._notes_on_secrets(), *unjudged_note(report.results)]
+        if prune and report.exit_status:
+            prune = force = False
+            notes.append("nothing was pruned, since the command or a reply failed")
+
+        replayed = [exchange for exchange in self.evidence.exchanges if exchange in self.session.replayed]
+        unplayed = [exchange for exchange in self._chosen if exchange not in self.session.replayed]
+        run = Run(replayed, saved, unplayed, self._due, self.relay.replaced)
+        going = exchanges_that_go(self.evidence, run, prune=prune, force=force)
+        deleted_from = _folders_of(going)
         try:
-            return run_program(program, self.mock)
-        except KeyboardInterrupt:
-            self._interrupted = True
-            self._recorder.cancel.cancel()
-            return None
+            tidy(self.evidence, self._recorder.saver.recordings, run, going, prune=prune)
+        except ConfigError as error:
+            return report._replace(errors=[*report.errors, *error.mistakes], notes=notes)
+        if saved:
+            advice = "They hold whatever was sent: read them, then commit them"
+            notes.append(f"exchanges saved: {len(saved):,}, in {_folders_of(saved)}. {advice}")
+        if going:
+            notes.append(f"exchanges deleted or replaced: {len(going):,}, in {deleted_from}")
 
-    def _played(self) -> set[str]:
-        """The ids of the exchanges that were replayed or saved."""
-        replayed = {served.exchange.id for served in self.mock.calls if served.exchange}
-        return replayed | {saved_as for _, _, saved_as in self._samples if saved_as}
-
-    @property
-    def endpoints_used(self) -> set[str]:
-        return {served.endpoint.name for served in self.mock.calls if served.endpoint}
+        left = [] if report.exit_status else [exchange for exchange in unplayed if exchange not in going]
+        findings = self.session.unplayed_findings(left, were_spared=prune)
+        if self.evidence.contract.recordings.overrides:
+            # An edited prompt comes under its override only now that it is paired with the recording that it replaces.
+            findings += [finding for exchange in saved for finding in self.session.breaches(exchange)]
+        findings = [*report.findings, *decide(findings, self.evidence.project.policy)]
+        return report._replace(results=self._samples(prune), findings=findings, notes=notes)
 
     def report(self, status: int | None = None, *, must_be_used: bool = False, prune: bool = False) -> Report:
         """What this session has found so far."""
-        saved = {digest for _, digest, saved_as in self._samples if saved_as}
-        options = ["--prune", *self._options] if prune else self._options
-        samples = [self._advised(each, digest in saved, saved_as, options) for each, digest, saved_as in self._samples]
         return Report(
             "record",
-            samples,
+            self._samples(prune),
             self.session.findings(self.mock, must_be_used=must_be_used),
-            errors=self._recorder.mistakes,
+            errors=self.relay.mistakes,
             spent=self._recorder.ledger.spent,
             command_status=status,
             interrupted=self._interrupted,
         )
 
-    def _advised(self, sample: Sample, has_a_reply: bool, saved_as: str | None, options: Sequence[str]) -> Sample:
+    def _samples(self, prune: bool) -> list[Sample]:
+        answered = {taken.request.digest() for taken in self.relay.taken if taken.saved}
+        options = ["--prune", *self._options] if prune else self._options
+        return [
+            _as_saved(taken.sample, taken.saved) if taken.saved else self._advised(taken, answered, options)
+            for taken in self.relay.taken
+        ]
+
+    def _advised(self, taken: Taken, answered: set[bytes], options: Sequence[str]) -> Sample:
         """`options` are this run's own, which the command that mends it must keep."""
-        if saved_as:
-            prompt, _, case = saved_as.partition("/")
-            return sample._replace(prompt=prompt, case=case)
-        findings = []
         # The reply is saved only once every signal that fails it is allowed.
-        failing = dict.fromkeys(each.signal for each in sample.findings if each.fails)
-        for signal in failing:
-            if signal not in options:
-                options = [*options, "--allow", signal]
-        for finding in sample.findings:
-            if has_a_reply and finding.signal.is_outage:
+        for signal in dict.fromkeys(finding.signal for finding in taken.sample.findings if finding.fails):
+            options = options if signal in options else [*options, "--allow", signal]
+        findings = []
+        for finding in taken.sample.findings:
+            if finding.signal.is_outage and taken.request.digest() in answered:
                 finding = finding._replace(action=Action.OPEN, message=f"a retry was saved, after: {finding.message}")
-            elif finding.fails and not finding.signal.is_outage and _may_be_meant(finding):
-                finding = finding._replace(fix=self._recorded.record_command(*options))
-            findings.append(finding)
-        return sample._replace(findings=tuple(findings))
-
-    def finish(self, status: int | None, *, prune: bool = False, force: bool = False) -> Report:
-        """Tidies the files, once the session is closed. It prunes only if all went well."""
-        played = self._played()
-        report = self.report(status, must_be_used=not played and not self._interrupted, prune=prune)
-        notes = [f"requests sent to the endpoint: {len(self._samples):,}; replayed: {self._answered():,}"]
-        notes += [*host_warnings(self.mock), *self._notes_on_secrets(), *unjudged_note(report.results)]
-        if prune and report.exit_status:
-            prune = False
-            notes.append("nothing was pruned, since the command or a reply failed")
-        before = {each.id for each in self.recordings.exchanges}
-        unplayed = [each for each in self._chosen if each.id not in played]
-        if not unplayed and not prune:
-            return report._replace(notes=notes + self._saved_notes(played - before, {}))
-        outdated, folder = {each.id for each in self._outdated}, self._project.files.folder
-        run = Run(before, played, outdated, {each.id for each in self._chosen} if prune else ())
-        masks = self.recordings.masks
-        try:
-            tidied = tidy(folder, masks, run, None if force else Gone(folder, self.recordings.source, masks))
-        except ConfigError as error:
-            return report._replace(errors=[*report.errors, *error.mistakes], notes=notes)
-
-        notes += self._saved_notes(played - before, tidied.moved)
-        if tidied.deleted:
-            notes.append(f"exchanges deleted or replaced: {len(tidied.deleted):,}, in {_files_of(tidied.deleted)}")
-        left = [] if report.exit_status else [each for each in unplayed if each.id in tidied.moved]
-        found = self._recorded.unplayed_findings(left, were_spared=prune)
-        found += self._override_breaches({tidied.moved.get(each, each) for each in played - before})
-        findings = [*report.findings, *decide(found, self._project.policy)]
-        return report._replace(
-            results=[_moved(each, tidied.moved) for each in report.results], findings=findings, notes=notes
-        )
-
-    def _override_breaches(self, saved: Collection[str]) -> list[Finding]:
-        """An edited prompt comes under its override only now that it is paired with the recording that it replaces."""
-        if not (saved and self._project.contract.recordings.overrides):
-            return []
-        tidied = RecordedSession(self._project, Selection(), self._program)
-        return tidied.faults([each for each in tidied.recordings.exchanges if each.id in saved])
+            elif finding.fails and _may_be_meant(finding.signal):
+                finding = finding._replace(fix=self.session.command("record", *options))
+            findings.append(_pointing_at(finding, None))
+        return taken.sample._replace(findings=tuple(findings))
 
     def _notes_on_secrets(self) -> Iterator[str]:
-        if self.secrets_removed:
-            yield WARNING_NOTE + self.secrets_removed
-        if kinds := sorted(self.recordings.scrubber.found | self._recorder.scrubber.found):
+        yield from self.notes
+        if kinds := sorted(self.evidence.scrubber.found | self.relay.scrubber.found):
             yield f"left out of the recordings: {some_of(kinds, 10)}. `probe` sends no request that lacks a secret"
-
-    def _answered(self) -> int:
-        return sum(bool(served.exchange or served.match) for served in self.mock.calls)
-
-    def _saved_notes(self, saved: Collection[str], moved: dict[str, str]) -> list[str]:
-        if not saved:
-            return []
-        files = _files_of([moved.get(each, each) for each in saved])
-        return [
-            f"exchanges saved: {len(saved):,}, in {files}. They hold whatever was sent: read them, then commit them"
-        ]
 
 
 def _options_of(selection: Selection, everything: bool, allow: Collection[str]) -> list[str]:
@@ -228,19 +169,21 @@ def _options_of(selection: Selection, everything: bool, allow: Collection[str]) 
     return options
 
 
-def _may_be_meant(finding: Finding) -> bool:
+def _may_be_meant(signal: Signal) -> bool:
     """A test may want a cut answer or a refused request, but nobody wants a wrong key."""
-    return finding.signal is not Signal.AUTH and not finding.signal.startswith(("transport.", "body."))
+    return not signal.is_outage and signal is not Signal.AUTH and not signal.startswith(("transport.", "body."))
 
 
-def _moved(sample: Sample, moved: dict[str, str]) -> Sample:
-    if sample.status == "rejected" or (new_id := moved.get(f"{sample.prompt}/{sample.case}")) is None:
-        return sample
-    prompt, _, case = new_id.partition("/")
-    old, new = path_of(sample.prompt), path_of(prompt)
-    findings = tuple(each._replace(file=new) if each.file == old else each for each in sample.findings)
-    return sample._replace(prompt=prompt, case=case, findings=findings)
+def _as_saved(sample: Sample, exchange: Exchange) -> Sample:
+    findings = tuple(_pointing_at(finding, exchange.conversation.file) for finding in sample.findings)
+    return sample._replace(prompt=exchange.recording.name, case=exchange.name, findings=findings)
 
 
-def _files_of(ids: Collection[str]) -> str:
-    return some_of(sorted({path_of(each.partition("/")[0]) for each in ids}))
+def _pointing_at(finding: Finding, file: str | None) -> Finding:
+    """A reply is judged before it has a file."""
+    is_of_a_recording = (finding.file or "").startswith(f"{FOLDER}/")
+    return finding._replace(file=file, line=1 if file else None) if is_of_a_recording else finding
+
+
+def _folders_of(exchanges: Collection[Exchange]) -> str:
+    return some_of(sorted({f"{FOLDER}/{exchange.recording.name}/" for exchange in exchanges}))

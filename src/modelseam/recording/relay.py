@@ -1,42 +1,40 @@
-"""Sends a program's request on to its endpoint, hands back the reply as it arrives, and saves it if it is good."""
+"""Sends a program's request on to its endpoint, hands back the reply as it arrives, and gives both to the recorder."""
 
-import json
 import os
 import queue
 import threading
-from collections.abc import Callable, Collection, Generator, Mapping
+from collections.abc import Generator, Mapping
 from typing import Any, NamedTuple
 
-import jsonschema_rs
-
 from modelseam.apis import mock_for
-from modelseam.calling.attempt import Attempt
-from modelseam.calling.client import Client
-from modelseam.calling.ledger import Ledger
 from modelseam.calling.transport.deadline import Cancel
 from modelseam.calling.transport.http import Transport
 from modelseam.calling.transport.targets import DUMMY_KEY, Target
 from modelseam.contract.calls import Call
 from modelseam.contract.known_secrets import SHORTEST_KEY
-from modelseam.contract.model import Known
-from modelseam.contract.policy import failures_first, with_failing_root
+from modelseam.contract.selection import located
 from modelseam.errors import ConfigError, Mistake
-from modelseam.evidence.calls import call_of
-from modelseam.evidence.collection import Recordings
+from modelseam.evidence.calls import call_to_judge
+from modelseam.evidence.model import Exchange
+from modelseam.evidence.pins import flaw_of
 from modelseam.evidence.replies import RawReply, stored_reply
-from modelseam.evidence.requests import Exchange, Request
+from modelseam.evidence.requests import Request
 from modelseam.evidence.scrubbing import Scrubber
-from modelseam.evidence.storage.saving import Saver
-from modelseam.files.bundled import bundled_text
+from modelseam.evidence.storage.naming import Namer
+from modelseam.files.validation import is_valid
 from modelseam.findings import Finding, Reply
 from modelseam.intercept.processes import WAKE_SECONDS
-from modelseam.judge.reply import is_expected_model
+from modelseam.mock.mock import Forwarded
 from modelseam.mock.sent import Sent
+from modelseam.mock.session import MockSession
+from modelseam.probing.samples import sample_of
+from modelseam.recording.recorder import Recorder
 from modelseam.redaction import Redactor
+from modelseam.reports.report import Sample
 from modelseam.secrets import Secrets
 from modelseam.server.replies import refuse
-from modelseam.server.server import Incoming, Outgoing
-from modelseam.signals import Action, Signal
+from modelseam.server.server import Outgoing
+from modelseam.signals import Signal
 
 _OF_ONE_CONNECTION = {"connection", "keep-alive", "transfer-encoding", "content-length", "content-encoding", "upgrade"}
 _NOT_SENT_ON = _OF_ONE_CONNECTION | {"host", "te", "expect", "accept-encoding", "cookie"}
@@ -45,54 +43,40 @@ _NOT_GIVEN_BACK = _OF_ONE_CONNECTION | {"content-type", "set-cookie", "alt-svc",
 _PROGRAMS_OWN = ("content-type", "accept", "user-agent")
 
 
-class Forwarded(NamedTuple):
-    """One request that went to an endpoint."""
+class Taken(NamedTuple):
+    """One request that got a new reply."""
 
-    attempt: Attempt  # it is accepted only if it was saved
+    sample: Sample  # it is accepted only if it was saved
     request: Request
-    saved_as: str | None  # the exchange's id
+    saved: Exchange | None
 
 
-class Relayed(NamedTuple):
-    call: Call
-    reply: Outgoing
-    saved: Exchange | None = None  # not known yet for a stream that is being relayed
+class Relay:
+    """It is called from many threads."""
 
-
-Forward = Callable[[Incoming, Sent, bool], Relayed]
-
-
-class Recorder:
-    def __init__(self, recordings: Recordings, allow: Collection[str], report: Callable[[Forwarded], None]) -> None:
-        """Each endpoint's URL and key are read now, since the environment may soon hold a program's dummies.
-
-        `report` is called from many threads.
-        """
-        project = recordings.project
-        self.ledger, self.cancel = Ledger(), Cancel()
+    def __init__(self, recorder: Recorder, *, is_live: bool = True) -> None:
+        """Each endpoint's URL and key are read now, since the environment may soon hold a program's dummies."""
+        self.cancel = Cancel()
+        self.taken: list[Taken] = []
         self.mistakes: list[Mistake] = []
-        self._recordings, self._contract, self._allow, self._report = recordings, project.contract, allow, report
-        self._saver = Saver(project.files.folder, recordings.all, recordings.masks, project.contract.prompts)
-        self._allowed_before = {recording.name: recording.allow for recording in recordings.all}
-        self._client, self._transport = Client(project), Transport()
+        self.replaced: set[Exchange] = set()  # old exchanges that are known to have a successor
+        self._recorder, self._evidence, self._transport = recorder, recorder.evidence, Transport()
+        endpoints, secrets = self._evidence.contract.endpoints, self._evidence.secrets
+        keys = [os.environ.get(endpoint.key_env or "", "") for endpoint in endpoints.values()]
         self._targets: dict[str, Target | ConfigError] = {}
-        for name, endpoint in project.contract.endpoints.items():
+        self._redactors: dict[str, Redactor] = {}  # for what the program gets, which lacks only the keys
+        for name, endpoint in endpoints.items() if is_live else ():
             try:
-                target = self._client.target(endpoint)
-                self._targets[name] = target._replace(redactor=Redactor(target.redactor.secrets, recordings.secrets))
+                target = recorder.client.target(endpoint)
             except ConfigError as error:  # it matters only if the program calls this endpoint
                 self._targets[name] = error
-        keys = [os.environ.get(endpoint.key_env or "", "") for endpoint in project.contract.endpoints.values()]
-        self._redactors = {
-            name: Redactor(key for key in (*keys, *target.redactor.secrets) if len(key) >= SHORTEST_KEY)
-            for name, target in self._targets.items()
-            if isinstance(target, Target)
-        }
+                continue
+            self._targets[name] = target._replace(redactor=Redactor(target.redactor.secrets, secrets))
+            self._redactors[name] = Redactor(
+                key for key in (*keys, *target.redactor.secrets) if len(key) >= SHORTEST_KEY
+            )
         sent_by_us = {key: "an endpoint's variable" for each in self._redactors.values() for key in each.secrets}
-        self.scrubber = Scrubber(Secrets({**sent_by_us, **recordings.secrets.values}))
-        rules = json.loads(bundled_text("schemas/recording.schema.json"))["$defs"]
-        self._is_sound_path = jsonschema_rs.validator_for(rules["path"]).is_valid
-        self._is_sound_header = jsonschema_rs.validator_for(rules["header_value"]).is_valid
+        self.scrubber = Scrubber(Secrets({**sent_by_us, **secrets.values}))
         self._in_flight = 0
         self._landed = threading.Condition()
 
@@ -108,45 +92,49 @@ class Recorder:
         finally:
             self._transport.close()
 
-    def forward(self, incoming: Incoming, sent: Sent, as_it_arrives: bool) -> Relayed:
-        request = sent.request
-        name, case = self._saver.name_for(request), self._saver.exchange_name(request)
-        call = call_of(self._contract, request, sent.body, incoming.body, name, case)
-        target = self._targets[request.endpoint]
+    def is_due(self, exchange: Exchange, session: MockSession) -> bool:
+        """Whether a saved exchange needs a new reply."""
+        return bool(flaw_of(exchange) or session.breaches(exchange))
+
+    def forward(self, sent: Sent, as_it_arrives: bool) -> Forwarded | None:
+        request, evidence = sent.requests[0], self._evidence
+        name, target = self._recorder.saver.name_for(request), self._targets[request.endpoint]
         if isinstance(target, ConfigError):
-            return Relayed(call, self._refuse(request, *target.mistakes))
-        path, headers = sent.with_secrets.path, sent.with_secrets.headers
-        if not self._is_sound_path(path) or not all(map(self._is_sound_header, headers.values())):
+            return Forwarded(name, self._refuse(request, *target.mistakes))
+        real = sent.with_secrets[0]
+        if not is_valid(real.path, "recording#path") or not all(map(_is_plain, real.headers.values())):
             problem = f"a request to {request.path[:200]!a} was not sent on, since its path or a header is not plain"
-            return Relayed(call, self._refuse(request, Mistake(problem)))
-        self.ledger.take_call()
+            return Forwarded(name, self._refuse(request, Mistake(problem)))
+
+        call = call_to_judge(evidence.contract, real, sent.media.__getitem__, name)
+        known = {request.endpoint: evidence.known(request.endpoint, request.model)}
+        call = call._replace(prompt=call.prompt._replace(known=known))
+        self._recorder.ledger.take_call()
         with self._landed:
             self._in_flight += 1
         redactor = self._redactors[request.endpoint]
-        is_a_stream = call.request.stream or (request.api == "ollama" and sent.body.get("stream") is not False)
+        is_a_stream = call.request.stream or (request.api == "ollama" and request.settings.get("stream") is not False)
         if is_a_stream and as_it_arrives:
-            return Relayed(call, self._streamed(incoming, sent, call, target))
-        reply, saved = self._exchange(incoming, sent, call, target)
+            return Forwarded(name, self._streamed(sent, call, target))
+        reply, saved = self._exchange(sent, call, target)
         if reply.broken:
-            return Relayed(call, _bad_gateway(request, reply.broken, redactor))
+            return Forwarded(name, _bad_gateway(request, reply.broken, redactor))
         whole = _outgoing(reply.status, reply.headers, redactor)._replace(pieces=[redactor.data(reply.body)])
-        return Relayed(call, whole, saved)
+        return Forwarded(name, whole, saved)
 
     def _refuse(self, request: Request, *mistakes: Mistake) -> Outgoing:
         self.mistakes += [mistake for mistake in mistakes if mistake not in self.mistakes]
         return refuse(mock_for(request.api), "bad_request", f"modelseam cannot record this: {mistakes[0].message}")
 
-    def _streamed(self, incoming: Incoming, sent: Sent, call: Call, target: Target) -> Outgoing:
+    def _streamed(self, sent: Sent, call: Call, target: Target) -> Outgoing:
         """Another thread reads the endpoint, and reads to the end whether or not the program does."""
         news: queue.SimpleQueue[Any] = queue.SimpleQueue()  # the head, each piece, and last the whole reply
-        redactor = self._redactors[sent.request.endpoint]
+        redactor = self._redactors[call.endpoint.name]
 
         def read() -> None:
             reply = Reply(broken=Finding(Signal.INCOMPLETE, "modelseam failed while it was recording"))
             try:
-                reply, _ = self._exchange(
-                    incoming, sent, call, target, on_head=lambda *head: news.put(head), on_chunk=news.put
-                )
+                reply, _ = self._exchange(sent, call, target, on_head=lambda *head: news.put(head), on_chunk=news.put)
             finally:
                 news.put(reply)
 
@@ -160,18 +148,15 @@ class Recorder:
         head = news.get()
         if isinstance(head, Reply):
             assert head.broken
-            return _bad_gateway(sent.request, head.broken, redactor)
+            return _bad_gateway(sent.requests[0], head.broken, redactor)
         return _outgoing(head[0], head[1], redactor)._replace(live=pieces())
 
-    def _exchange(
-        self, incoming: Incoming, sent: Sent, call: Call, target: Target, **listeners: Any
-    ) -> tuple[Reply, Exchange | None]:
-        request = sent.with_secrets
+    def _exchange(self, sent: Sent, call: Call, target: Target, **listeners: Any) -> tuple[Reply, Exchange | None]:
+        request, body = sent.with_secrets[0], sent.incoming.body
         try:
-            target = target.below(request.path, request.headers).signed(request.method, incoming.body)
-            headers, body = _headers(incoming.headers, target), incoming.body or None
-            options: dict[str, Any] = {"headers": headers, "method": request.method, "cancel": self.cancel}
-            reply = self._transport.post(target, body, call.prompt.limits, **options, **listeners)
+            target = target.below(request.path, request.headers).signed(request.method, body)
+            options = {"headers": _headers(sent.incoming.headers, target), "method": request.method, **listeners}
+            reply = self._transport.post(target, body or None, call.prompt.limits, cancel=self.cancel, **options)
             return reply, None if self.cancel.cancelled else self._conclude(sent, call, target, reply)
         finally:
             with self._landed:
@@ -179,42 +164,27 @@ class Recorder:
                 self._landed.notify_all()
 
     def _conclude(self, sent: Sent, call: Call, target: Target, reply: Reply) -> Exchange | None:
-        """Judges the reply, saves it if it is good, and reports it."""
-        attempt = self._client.judge(call, reply, target)
-        self.ledger.add(attempt)
-        judged = attempt.judged
-        findings = [kept for each in judged.findings if (kept := self._softened(each, attempt))]
-        findings = list(failures_first(findings) if judged.valid else with_failing_root(findings))
-        failing = {finding.signal.value for finding in findings if finding.fails}
-        allowed = {*self._allow, *self._allowed_before.get(call.prompt.name, ())}
-        saved = None
-        if failing <= allowed and not reply.broken:
-            try:
-                saved = self._save(sent, reply, failing)
-                findings = [finding._replace(action=Action.OPEN) for finding in findings]
-            except ConfigError as error:
-                self.mistakes += [mistake for mistake in error.mistakes if mistake not in self.mistakes]
-        judged = judged._replace(findings=tuple(findings), valid=saved is not None)
-        self._report(Forwarded(attempt._replace(judged=judged), sent.request, saved.id if saved else None))
+        request, recorder, saved = sent.requests[0], self._recorder, None
+        is_first_time = not call.prompt.known[request.endpoint].model_ids
+        attempt = recorder.client_for(call, is_first_time=is_first_time).judge(call, reply, target)
+        recorder.ledger.add(attempt)
+        headers = {name: value for name, value in reply.headers.items() if _is_plain(value)}
+        raw, media = RawReply(reply.status, headers.get("content-type", ""), headers, [reply.body]), dict(sent.media)
+        stored = stored_reply(request, raw, media, self._redactors[request.endpoint], self.scrubber)
+        try:
+            attempt, saved = recorder.keep_exchange(attempt, request, stored, media)
+        except ConfigError as error:
+            self.mistakes += [mistake for mistake in error.mistakes if mistake not in self.mistakes]
+            attempt = attempt._replace(judged=attempt.judged._replace(valid=False))
+        sample = sample_of(attempt, located(attempt.judged.findings, self._evidence.contract, call))
+        if saved is None:
+            sample = sample._replace(case=Namer(self._evidence.masks.text).conversation(request))
+        self.taken.append(Taken(sample, request, saved))
         return saved
 
-    def _softened(self, finding: Finding, attempt: Attempt) -> Finding | None:
-        """A slow reply is still good evidence. The first recording of a model takes whichever id answers for it."""
-        endpoint, model = attempt.call.endpoint, attempt.judged.model or ""
-        if finding.signal is Signal.SLOW:
-            return finding._replace(action=Action.OPEN)
-        if finding.signal is not Signal.MODEL_UNEXPECTED or endpoint.expect_model:
-            return finding
-        if known := self._recordings.model_ids(endpoint.name, endpoint.model):
-            return None if is_expected_model(model, endpoint.model, (), Known(known)) else finding
-        is_named = Signal.MODEL_UNEXPECTED in self._recordings.project.policy.named_signals
-        return finding if is_named else finding._replace(action=Action.OPEN)
 
-    def _save(self, sent: Sent, reply: Reply, allow: Collection[str]) -> Exchange:
-        headers = {name: value for name, value in reply.headers.items() if self._is_sound_header(value)}
-        raw = RawReply(reply.status, headers.get("content-type", ""), headers, [reply.body])
-        stored = stored_reply(sent.request, raw, sent.media, self._redactors[sent.request.endpoint], self.scrubber)
-        return self._saver.save(sent.request, stored, sent.media, allow)
+def _is_plain(header: str) -> bool:
+    return header.isascii() and header.isprintable()
 
 
 def _headers(programs: Mapping[str, str], target: Target) -> dict[str, str]:

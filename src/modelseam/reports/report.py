@@ -149,6 +149,19 @@ class Report(NamedTuple):
     def signals(self) -> list[str]:
         return sorted({finding.signal.value for _, finding in self.every_finding()})
 
+    def followed_by(self, later: "Report") -> "Report":
+        """One report of two parts of a command."""
+        costs = [report.spent.cost for report in (self, later) if report.spent.calls]
+        cost = None if not costs or None in costs else sum(filter(None, costs))
+        return later._replace(
+            command=self.command,
+            results=[*self.results, *later.results],
+            findings=list(dict.fromkeys([*self.findings, *later.findings])),
+            notes=[*self.notes, *later.notes],
+            spent=Spent(self.spent.calls + later.spent.calls, self.spent.tokens + later.spent.tokens, cost),
+            interrupted=self.interrupted or later.interrupted,
+        )
+
     @property
     def exit_status(self) -> int:
         if self.interrupted:

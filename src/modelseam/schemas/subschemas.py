@@ -1,9 +1,9 @@
 """Walks a JSON Schema, telling subschemas from data that only looks like one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from modelseam.jsondata import KeyPath
+from modelseam.jsondata import KeyPath, dig
 
 HOLD_SCHEMAS_BY_NAME = frozenset(
     {"properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"}
@@ -33,3 +33,19 @@ def subschemas(schema: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, dict[
 def describes_object(schema: dict[str, Any]) -> bool:
     types = schema.get("type")
     return "properties" in schema or types == "object" or (isinstance(types, list) and "object" in types)
+
+
+def opened(schemas: Iterable[Any], document: Any) -> list[dict[str, Any]]:
+    """These schemas, and all that they refer to or combine. They come from a program, so they may be anything."""
+    found: dict[int, dict[str, Any]] = {}
+    pending = list(schemas)
+    for schema in pending:
+        if not isinstance(schema, dict) or id(schema) in found:
+            continue
+        found[id(schema)] = schema
+        if str(schema.get("$ref")).startswith("#"):
+            steps = [step.replace("~1", "/").replace("~0", "~") for step in schema["$ref"].split("/")[1:]]
+            pending.append(dig(document, *steps))
+        for keyword in ("anyOf", "oneOf", "allOf", "any_of"):
+            pending += schema[keyword] if isinstance(schema.get(keyword), list) else []
+    return list(found.values())

@@ -4,10 +4,18 @@ import datetime
 import re
 from collections import defaultdict
 from functools import cached_property
+from typing import NamedTuple
 
-from modelseam.evidence.matching.masking import MAY_CHANGE, Changing, changing_in
 from modelseam.sources.files import WORD, SourceFiles
 
+UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+_DATE = r"\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])"
+_MINUTE = r"(?:[01]\d|2[0-3]):[0-5]\d"
+_SECONDS = r":[0-6]\d(?:[.,]\d{1,9})?"
+_ZONE = rf"(?:Z|[+-]{_MINUTE}|[+-]\d{{4}})?"
+# A time with neither a date nor seconds, such as 09:00, is more often a part of the prompt than a reading of the clock.
+MOMENT = rf"(?<!\d)(?:{_DATE}(?:[T ]{_MINUTE}(?:{_SECONDS})?{_ZONE})?|(?<!\d:){_MINUTE}{_SECONDS}{_ZONE})(?!\d)"
+MAY_CHANGE = re.compile(r"-[0-9a-fA-F]{4}-|-\d\d-\d|:\d\d:\d")  # far quicker to rule out than the whole patterns
 _DATE_AND_TIME = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d))?")
 _NEXT = r",\s*(?:[a-z]+=)?(\d\d?)\b"
 # As in Python's `date(2027, 4, 1)` and Java's `LocalDateTime.of(2027, 4, 1, 9, 30)`.
@@ -19,6 +27,22 @@ _NEIGHBOURS, _REACH = 2, 60
 
 Neighbours = tuple[str, ...]  # "before" or "after", and those words
 _ANYWHERE: Neighbours = ()
+
+
+class Changing(NamedTuple):
+    """A date, a time or a UUID, and where it stands."""
+
+    text: str
+    start: int
+    end: int
+
+    @property
+    def value(self) -> str:
+        return self.text[self.start : self.end]
+
+
+def changing_in(text: str) -> list[Changing]:
+    return [Changing(text, *found.span()) for found in re.finditer(f"{UUID}|{MOMENT}", text)]
 
 
 class Spelled:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from modelseam.evidence.requests import Recording
 from modelseam.files.folder import Folder
 from modelseam.files.git import git
 from modelseam.sources.files import in_words
@@ -29,12 +28,14 @@ class Removed(NamedTuple):
 class History:
     def __init__(self, folder: Folder) -> None:
         self._root = folder.root or folder.path
-        self._last_commit = cache(lambda path: git(folder.path, "log", "-1", "--format=%H", "--", path))
+        self._last_commit = cache(
+            lambda path: git(folder.path, "log", "-1", "--format=%H", "--", path, path.removesuffix(".yml"))
+        )
         self._since = cache(self._read)
 
-    def removed_since(self, recording: Recording) -> Removed | None:
-        """None if it was never committed."""
-        commit = self._last_commit(recording.path)
+    def removed_since(self, recording: str) -> Removed | None:
+        """`recording` is its path. None if it was never committed."""
+        commit = self._last_commit(recording)
         return self._since(commit) if commit else None
 
     def _read(self, commit: str) -> Removed:

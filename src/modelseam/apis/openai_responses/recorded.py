@@ -7,10 +7,6 @@ from modelseam.apis.other_formats import OPENAI_PREFIX
 from modelseam.apis.recorded import Event, Json, Recorded, paths_in, texts_in
 from modelseam.jsondata import KeyPath, dig
 
-# The other keys of a response repeat the request's settings, or their defaults.
-_OWN_KEYS = {"id", "created_at", "completed_at", "status", "model", "output", "output_text", "usage", "error"}
-_OWN_KEYS |= {"object", "incomplete_details", "previous_response_id", "service_tier", "prompt_cache_key"}
-
 
 class RecordedResponses(Recorded):
     messages_key = "input"
@@ -33,12 +29,6 @@ class RecordedResponses(Recorded):
     def leans_on_server(self, body: Json) -> bool:
         items = (dig(body, *path) for path in paths_in(body, "input.*"))
         return super().leans_on_server(body) or any(map(_is_reference, items))
-
-    def echoes(self, reply: Any) -> list[tuple[KeyPath, list[str]]]:
-        for path in ((), ("response",)):
-            if dig(reply, *path, "object") == "response":
-                return [(path, [key for key in dig(reply, *path) if key not in _OWN_KEYS])]
-        return []
 
     def delta_texts(self, event: Event) -> list[KeyPath]:
         kind = str(dig(event.data, "type"))

@@ -1,23 +1,20 @@
-"""Says how a request differs from the recorded one that is most like it."""
+"""The one place where two requests are compared, and what differs is written as a diff."""
 
 import json
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import islice
 from typing import Any, NamedTuple
 
-from modelseam.diffs import compare
-from modelseam.evidence.explaining.likeness import common_start, kind_words, likeness, own_words
+from modelseam.diffs import common_start, compare
 from modelseam.evidence.matching.masking import CallIds, Masks, with_numbered_calls
-from modelseam.evidence.requests import Exchange, Request, by_recording, recorded_api
+from modelseam.evidence.requests import Request, recorded_api
 from modelseam.evidence.storage.packing import MEDIA
 from modelseam.jsondata import KeyPath, show_path
 
 ABSENT: Any = object()
 
 _MOST_SHOWN, _MOST_FOUND = 5, 50
-_KINDS_TO_SEARCH, _FINALISTS = 5, 8
 _TOKEN = re.compile(r"\w+|\s+|.", re.S)
 
 
@@ -27,41 +24,13 @@ class Difference(NamedTuple):
     new: Any
 
 
-class Nearest:
-    def __init__(self, exchanges: Sequence[Exchange], masks: Masks) -> None:
-        self._masks, self._exchanges = masks, by_recording(exchanges)
-        self._kinds = {each: kind_words(each.shared) for each in self._exchanges}
-        self._own_words = cache(lambda exchange: own_words(exchange.request))
-
-    def to(self, request: Request) -> tuple[Exchange, list[Difference]] | None:
-        kind, own = kind_words(request), own_words(request)
-        alike = {
-            recording: likeness(words, kind) + (0.2 if recording.shared.endpoint == request.endpoint else 0)
-            for recording, words in self._kinds.items()
-            if recording.shared.is_model_call == request.is_model_call
-        }
-        # The first question of every kind is weighed too, since a short prompt may have been written anew.
-        ranked = sorted(alike, key=alike.__getitem__, reverse=True)
-        candidates = [exchange for each in ranked[:_KINDS_TO_SEARCH] for exchange in self._exchanges[each]]
-        candidates += [self._exchanges[each][0] for each in ranked[_KINDS_TO_SEARCH:]]
-
-        def score(exchange: Exchange) -> float:
-            same_turn = 0.2 if exchange.request.thread.length == request.thread.length else 0
-            return round(alike[exchange.recording] + likeness(self._own_words(exchange), own) + same_turn, 2)
-
-        finalists = sorted(candidates, key=score, reverse=True)[:_FINALISTS]
-        tied = [each for each in finalists if score(each) == score(finalists[0])]
-        found = [(each, differences(each.request, request, self._masks)) for each in tied]
-        return min(found, key=lambda each: len(each[1]), default=None)
+def differences(old: Any, new: Any, masks: Masks) -> list[Difference]:
+    """Those that count, between two requests as `comparable` or declared.py gives them."""
+    return list(islice(_walk((), old, new, masks), _MOST_FOUND))
 
 
-def differences(old: Request, new: Request, masks: Masks) -> list[Difference]:
-    """Those that count, with the system text and the messages first."""
-    before, after = _whole(old), _whole(new)
-    return list(islice(_walk((), before, after, masks), _MOST_FOUND))
-
-
-def _whole(request: Request) -> dict[str, Any]:
+def comparable(request: Request) -> dict[str, Any]:
+    """All of a recorded request, with the system text and the messages first."""
     api, ids, messages = recorded_api(request.api), CallIds(), []
     for message in request.thread.messages():
         numbered, ids = with_numbered_calls(request.api, message, ids)
@@ -118,7 +87,8 @@ def diff_text(found: Sequence[Difference]) -> str:
             lines.append(line)
     if len(found) > _MOST_SHOWN:
         lines.append("  … and more differences")
-    return re.sub(r"<U\+FDD3>|\\ufdd3", "call ", "\n".join(lines))
+    # Half an emoji is text to JSON, but to no file or terminal.
+    return re.sub(r"<U\+FDD3>|\\ufdd3", "call ", "\n".join(lines)).encode(errors="backslashreplace").decode()
 
 
 def _shown(value: Any, as_text: bool) -> str:

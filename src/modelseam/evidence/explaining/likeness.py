@@ -1,9 +1,8 @@
 """How alike two requests are, by the words that they share."""
 
-from collections.abc import Iterator, Sequence
 from typing import Any
 
-from modelseam.evidence.requests import Request, distinct_messages
+from modelseam.evidence.requests import Request, texts_of
 from modelseam.sources.files import WORD
 
 Words = frozenset[str]
@@ -15,24 +14,6 @@ _ENOUGH_CHARS = 20_000  # of any one text
 
 def words_of(value: Any) -> Words:
     return frozenset(word for text in texts_of(value) for word in WORD.findall(text[:_ENOUGH_CHARS]))
-
-
-def texts_of(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from texts_of(item)
-    else:
-        yield str(value)
-
-
-def texts_in_requests(requests: Sequence[Request]) -> set[str]:
-    return set(texts_of([*(request.settings for request in requests), *distinct_messages(requests)]))
-
-
-def common_start(one: Sequence[str], other: Sequence[str]) -> int:
-    """How many words two texts begin with alike."""
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((index for index, (left, right) in pairs if left != right), min(len(one), len(other)))
 
 
 def likeness(one: Words, other: Words) -> float:
@@ -53,6 +34,6 @@ def kind_words(request: Request) -> Words:
 
 def own_words(request: Request) -> Words:
     """Those of the conversation: the last few messages, or the body where there are none."""
-    skip = max(len(request.system_messages()), request.thread.length - 6)
+    skip = max(request.thread.system.length, request.thread.length - 6)
     said = [request.settings.get(key) for key in ("input", "prompt", "contents")]
     return words_of(request.thread.messages(skip) or list(filter(None, said)) or request.settings)

@@ -1,62 +1,94 @@
-"""Finds the line of the user's source that a changed text comes from.
+"""Finds the line of the user's source that each changed text comes from, in one pass over that source.
 
 Source code spells a prompt with quotes, escapes, placeholders and line breaks of its own. So the search is for the
 longest run of the text's words around the change, whatever stands between them.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from modelseam.diffs import common_start
 from modelseam.evidence.explaining.differences import ABSENT, Difference, changed_span
-from modelseam.evidence.explaining.likeness import common_start
-from modelseam.sources.files import WORD, SourceFiles
+from modelseam.sources.files import WORD, SourceFile, SourceFiles
 
 _PROSE_ENDINGS = (".md", ".rst", ".json", ".jsonl", ".html", ".ipynb")
-_REACH, _ENOUGH_WORDS, _MOST_HITS = 12, 3, 200
+_REACH, _ENOUGH_WORDS = 12, 3
+_MOST_DIFFERENCES, _MOST_FILES, _MOST_HITS = 5, 10, 200
+
+Place = tuple[str, int]  # a file, from the contract's folder, and a line
+_Phrase = tuple[str, ...]
 
 
-class Place(NamedTuple):
-    file: str  # from the contract's folder
-    line: int
+class _Sought(NamedTuple):
+    """The word at which a text has changed, and those around it."""
+
+    before: list[str]  # the nearest first
+    word: str
+    after: list[str]
+
+    def phrases(self) -> list[_Phrase]:
+        """Each run of three words around it, or the whole of a shorter text."""
+        words = [*self.before[::-1], self.word, *self.after]
+        return [tuple(words[start : start + _ENOUGH_WORDS]) for start in range(max(1, len(words) - _ENOUGH_WORDS + 1))]
+
+    def own_phrases(self) -> list[_Phrase]:
+        """Those that hold the word itself."""
+        return self.phrases()[max(0, len(self.before) - _ENOUGH_WORDS + 1) : len(self.before) + 1]
 
 
-class Sources:
-    def __init__(self, source: SourceFiles) -> None:
-        self._source = source
+def places_of(causes: Sequence[Sequence[Difference]], source: SourceFiles) -> list[Place | None]:
+    """For each cause, where its new text stands, or else its old one."""
+    sought = [_sought_for(cause) for cause in causes]
+    wanted = {phrase for texts in sought for text in texts for phrase in text.phrases()}
+    sizes = set(map(len, wanted))
+    holders: dict[_Phrase, set[int]] = defaultdict(set)
+    for number, file in enumerate(source.files if wanted else ()):
+        words = WORD.findall(file.text)
+        for size in sizes:
+            for phrase in wanted.intersection(zip(*(words[start:] for start in range(size)), strict=False)):
+                holders[phrase].add(number)
 
-    def place_of(self, found: Sequence[Difference]) -> Place | None:
-        """Where the new text stands, or else the old."""
-        for difference in found[:5]:
-            old, new = _as_text(difference.path, difference.old), _as_text(difference.path, difference.new)
-            start, _, _ = changed_span(old, new)
-            if place := self._find(new, start) or self._find(old, start):
-                return place
-        return None
+    def place_of(text: _Sought) -> Place | None:
+        numbers = sorted({number for phrase in text.own_phrases() for number in holders[phrase]})
+        found = {number: sum(number in holders[phrase] for phrase in text.phrases()) for number in numbers}
+        numbers.sort(key=lambda number: (found[number], *_is_program(source.files[number])), reverse=True)
+        return _best_place(text, [source.files[number] for number in numbers[:_MOST_FILES]])
 
-    def _find(self, text: str, start: int) -> Place | None:
-        words = list(WORD.finditer(text, max(0, start - 400), start + 400))
-        if not words:
-            return None
-        index = next((number for number, word in enumerate(words) if word.end() > start), len(words) - 1)
-        before = [word[0] for word in words[:index]][: -_REACH - 1 : -1]
-        after = [word[0] for word in words[index + 1 : index + 1 + _REACH]]
-        anchor = re.compile(rf"{re.escape(words[index][0])}(?!\w)")
-        best, best_place = (min(_ENOUGH_WORDS, len(words)) - 1, True, True), None
-        for file, source, _ in self._source.files:
-            for count, hit in enumerate(anchor.finditer(source)):
-                if count == _MOST_HITS:
-                    break
-                if hit.start() and WORD.match(source, hit.start() - 1):
-                    continue
-                left = WORD.findall(source, max(0, hit.start() - 400), hit.start())[::-1]
-                right = WORD.findall(source, hit.end(), hit.end() + 400)
-                run = common_start(before, left) + 1 + common_start(after, right)
-                # A README or a test may quote the prompt, but the program has it.
-                score = run, not file.endswith(_PROSE_ENDINGS), "test" not in file
-                if score > best:
-                    best, best_place = score, Place(file, source.count("\n", 0, hit.start()) + 1)
-        return best_place
+    return [next(filter(None, map(place_of, texts)), None) for texts in sought]
+
+
+def _sought_for(cause: Sequence[Difference]) -> list[_Sought]:
+    sought = []
+    for path, old_value, new_value in cause[:_MOST_DIFFERENCES]:
+        old, new = _as_text(path, old_value), _as_text(path, new_value)
+        start, _, _ = changed_span(old, new)
+        for text in (new, old):
+            found = list(WORD.finditer(text, max(0, start - 400), start + 400))
+            index = next((number for number, word in enumerate(found) if word.end() > start), len(found) - 1)
+            words = [word[0] for word in found]
+            if words:
+                sought.append(_Sought(words[:index][::-1][:_REACH], words[index], words[index + 1 :][:_REACH]))
+    return sought
+
+
+def _is_program(file: SourceFile) -> tuple[bool, bool]:
+    """A README or a test may quote the prompt, but the program has it."""
+    return not file.name.endswith(_PROSE_ENDINGS), "test" not in file.name
+
+
+def _best_place(text: _Sought, files: Sequence[SourceFile]) -> Place | None:
+    best, best_place = (len(text.phrases()[0]) - 1, True, True), None
+    for file in files:
+        hits = re.finditer(rf"{re.escape(text.word)}(?<!\w.{{{len(text.word)}}})(?!\w)", file.text)
+        for hit, _ in zip(hits, range(_MOST_HITS), strict=False):
+            left = WORD.findall(file.text, max(0, hit.start() - 400), hit.start())[::-1]
+            right = WORD.findall(file.text, hit.end(), hit.end() + 400)
+            score = common_start(text.before, left) + 1 + common_start(text.after, right), *_is_program(file)
+            if score > best:
+                best, best_place = score, (file.name, file.text.count("\n", 0, hit.start()) + 1)
+    return best_place
 
 
 def _as_text(path: Sequence[str | int], value: Any) -> str:

@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from modelseam.evidence.explaining.differences import Difference, changed_span, is_never_masked
-from modelseam.evidence.explaining.likeness import texts_in_requests, texts_of
-from modelseam.evidence.matching.masking import MAY_CHANGE
-from modelseam.evidence.requests import Exchange, Request
+from modelseam.evidence.model import Exchange
+from modelseam.evidence.requests import Request, texts_in_requests, texts_of
+from modelseam.sources.dates import MAY_CHANGE
 from modelseam.sources.files import SourceFiles
 
 # What a changing value looks like, from the narrowest pattern to the widest.

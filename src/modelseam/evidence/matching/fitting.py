@@ -9,8 +9,6 @@ from modelseam.apis.wire import Wire
 from modelseam.contract.built_in import repair_template
 from modelseam.contract.calls import Call
 from modelseam.contract.model import HistorySlot
-from modelseam.diffs import Change, compare
-from modelseam.evidence.golden import Pinned
 from modelseam.evidence.matching.patterns import closest_turns, shapes_in, turns_fit
 from modelseam.evidence.matching.turns import (
     Layout,
@@ -22,6 +20,7 @@ from modelseam.evidence.matching.turns import (
     transcript,
     turns_of,
 )
+from modelseam.evidence.model import Pinned
 from modelseam.messages import Message, ModelRequest
 from modelseam.templates.matching import fits, fixed_chars
 from modelseam.templates.template import Gap
@@ -42,7 +41,7 @@ class Match(NamedTuple):
     step: int  # how many replies with tool calls the request has after the prompt's own messages
 
 
-class Matcher:
+class Cases:
     def __init__(self, pinned: Iterable[Pinned]) -> None:
         self._by_prompt: dict[str, list[Pinned]] = {}
         for each in pinned:
@@ -53,16 +52,23 @@ class Matcher:
         self._by_turns: dict[Layout, dict[tuple[Turn, ...], list[Pinned]]] = {}
         self._patterns: dict[Layout, dict[str, Pattern]] = {}
 
-    def find(self, request: ModelRequest, wire: Wire, hint: Hint) -> Match | None:
-        """A case with the very same messages, or else the nearest case of a prompt whose templates they fit."""
+    def __bool__(self) -> bool:
+        return bool(self._by_prompt)
+
+    def find(self, request: ModelRequest, wire: Wire, hint: Hint, *, may_fit: bool, are_alone: bool) -> Match | None:
+        """A case with the very same messages, or else the nearest case of a prompt whose templates they fit.
+
+        `are_alone` says that the program has no recordings, which a bare `{{ question }}` would fit as well.
+        """
         layouts, messages = _layouts(request, wire), _without_repair(request.messages)
         starts = _step_starts(messages)
         exact = next(filter(None, (self._exact(messages, starts, layout) for layout in layouts)), list[Match]())
-        if exact and (hint.prompt not in self._by_prompt or _has_prompt(exact, hint.prompt)):
-            return _best(exact, request, hint)
-        if hint.prompt in self._by_prompt and (fitted := self._fitted(messages, starts, layouts, hint.prompt)):
-            return _best(fitted, request, hint)
-        return _best(exact or self._fitted(messages, starts, layouts, None), request, hint)
+        named = hint.prompt if hint.prompt in self._by_prompt else None
+        if may_fit and named and all(match.pinned.call.prompt.name != named for match in exact):
+            exact = self._fitted(messages, starts, layouts, named, are_alone) or exact
+        if may_fit and not exact:
+            exact = self._fitted(messages, starts, layouts, None, are_alone)
+        return _best(exact, request, hint)
 
     def _exact(self, messages: Sequence[Message], starts: list[int], layout: Layout) -> list[Match]:
         if layout not in self._by_turns:
@@ -81,7 +87,7 @@ class Matcher:
         return []
 
     def _fitted(
-        self, messages: Sequence[Message], starts: list[int], layouts: list[Layout], only: str | None
+        self, messages: Sequence[Message], starts: list[int], layouts: list[Layout], only: str | None, are_alone: bool
     ) -> list[Match]:
         if any(message.role in ("system", "developer") for message in messages[1:]):
             # It may be part of a history.
@@ -89,7 +95,8 @@ class Matcher:
         for step, start in reversed(list(enumerate(starts))):
             for each_layout in layouts:
                 turns = turns_of(messages[:start], each_layout)
-                if name := self._fitting_prompt(turns, each_layout, only, needs_tools=step > 0):
+                name = self._fitting_prompt(turns, each_layout, only, needs_tools=step > 0)
+                if name and (only or are_alone or _fixed_words(self._patterns_for(each_layout)[name])):
                     return [Match(each, step) for each in _nearest_cases(self._by_prompt[name], turns, each_layout)]
         return []
 
@@ -111,23 +118,11 @@ class Matcher:
             self._patterns[layout] = {name: patterns[name] for name in by_size}
         return self._patterns[layout]
 
-    def nearest(self, request: ModelRequest, wire: Wire) -> tuple[Call, Change] | None:
-        """The prompt that is most like an unmatched request, and how the request differs from its templates."""
+    def transcripts(self, call: Call, request: ModelRequest, wire: Wire) -> tuple[str, str]:
+        """What the call's prompt would have sent with the request's values, and what the request has."""
         layout, messages = _layouts(request, wire)[-1], _without_repair(request.messages)
-        turns = turns_of(messages, layout)
-        every_case = [each for cases in self._by_prompt.values() for each in cases]
-        if not every_case:
-            return None
-        patterns, words = self._patterns_for(layout), _words(transcript(turns))
-        # A long history would drown the words of the prompt, so its fixed text counts first.
-        fixed = {name: _fixed_words(pattern) for name, pattern in patterns.items()}
-        kept = {name: len(own & words) - len(own - words) for name, own in fixed.items()}
-        most_kept = max(kept.values())
-        likely = [each for each in every_case if kept[each.call.prompt.name] == most_kept]
-        call = _nearest_cases(likely, turns, layout)[0].call
-        if call.prompt.tools:
-            turns = turns_of(messages[: _step_starts(messages)[-1]], layout)
-        return call, compare(transcript(closest_turns(patterns[call.prompt.name], turns)), transcript(turns))
+        turns = turns_of(messages[: _step_starts(messages)[-1]] if call.prompt.tools else messages, layout)
+        return transcript(closest_turns(self._patterns_for(layout)[call.prompt.name], turns)), transcript(turns)
 
 
 def _layouts(request: ModelRequest, wire: Wire) -> list[Layout]:
@@ -218,13 +213,7 @@ def _share(left: set[str], right: set[str]) -> float:
     return len(left & right) / (len(left | right) or 1)
 
 
-def _has_prompt(matches: list[Match], name: str | None) -> bool:
-    return any(match.pinned.call.prompt.name == name for match in matches)
-
-
 def _best(matches: list[Match], request: ModelRequest, hint: Hint) -> Match | None:
-    if len(matches) < 2:
-        return matches[0] if matches else None
     offered = {tool.name for tool in request.tools}
 
     def misfits(match: Match) -> tuple[bool, ...]:
@@ -238,4 +227,4 @@ def _best(matches: list[Match], request: ModelRequest, hint: Hint) -> Match | No
             call.endpoint.model != request.model,
         )
 
-    return min(matches, key=misfits)
+    return min(matches, key=misfits, default=None)

@@ -10,38 +10,14 @@ from modelseam.evidence.requests import NO_MESSAGES, Request, canonical, recorde
 from modelseam.evidence.storage.packing import MEDIA
 from modelseam.jsondata import dig
 from modelseam.secrets import MARKER, URL_PASSWORD
+from modelseam.sources.dates import MAY_CHANGE, MOMENT, UUID, Changing, changing_in
 
-_UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
-_DATE = r"\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])"
-_MINUTE = r"(?:[01]\d|2[0-3]):[0-5]\d"
-_SECONDS = r":[0-6]\d(?:[.,]\d{1,9})?"
-_ZONE = rf"(?:Z|[+-]{_MINUTE}|[+-]\d{{4}})?"
-# A time with neither a date nor seconds, such as 09:00, is more often a part of the prompt than a reading of the clock.
-_MOMENT = rf"(?<!\d)(?:{_DATE}(?:[T ]{_MINUTE}(?:{_SECONDS})?{_ZONE})?|(?<!\d:){_MINUTE}{_SECONDS}{_ZONE})(?!\d)"
-_UUID_OR_MOMENT = f"{_UUID}|{_MOMENT}"
-MAY_CHANGE = re.compile(r"-[0-9a-fA-F]{4}-|-\d\d-\d|:\d\d:\d")  # far quicker to rule out than the whole patterns
 # Noncharacters, which no prompt holds.
 _FOR_UUID, _FOR_MOMENT, _FOR_MASK, _FOR_CALL = "\ufdd0", "\ufdd1", "\ufdd2", "\ufdd3"
 # The date in a model's name picks the model. An object under such a key is something else, such as a tool's parameter.
 _EXACT_KEYS = {"model", "models", MEDIA}
 
 CallIds = dict[str, int]  # each id that a conversation has used so far, and its place in the order
-
-
-class Changing(NamedTuple):
-    """A date, a time or a UUID, and where it stands."""
-
-    text: str
-    start: int
-    end: int
-
-    @property
-    def value(self) -> str:
-        return self.text[self.start : self.end]
-
-
-def changing_in(text: str) -> list[Changing]:
-    return [Changing(text, *found.span()) for found in re.finditer(_UUID_OR_MOMENT, text)]
 
 
 class _Masked(NamedTuple):
@@ -69,7 +45,7 @@ class Masks:
             text = re.sub(URL_PASSWORD, lambda found: f"{found[0][: found.start(1) - found.start()]}{MARKER}@", text)
         if not MAY_CHANGE.search(text):
             return text, []
-        return re.sub(_MOMENT, _FOR_MOMENT, re.sub(_UUID, _FOR_UUID, text)), changing_in(text)
+        return re.sub(MOMENT, _FOR_MOMENT, re.sub(UUID, _FOR_UUID, text)), changing_in(text)
 
     def agree(self, recorded: Request, sent: Request) -> bool:
         """For two requests with one digest: whether each date, time or UUID in which they differ may change freely."""
@@ -100,7 +76,7 @@ class Masks:
         twins = {self.text(line): line for line in new.split("\n")}
         lines = [(line, twins.get(self.text(line), line)) for line in old.split("\n")]
         old = "\n".join(twin if self.same(line, twin) else line for line, twin in lines)
-        for pattern in (*self._own, re.compile(_UUID_OR_MOMENT)):
+        for pattern in (*self._own, re.compile(f"{UUID}|{MOMENT}")):
             olds, news = ([Changing(text, *found.span()) for found in pattern.finditer(text)] for text in (old, new))
             if len(olds) != len(news):
                 continue

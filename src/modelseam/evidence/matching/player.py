@@ -1,89 +1,155 @@
-"""Finds the recorded exchange that answers a request, and keeps count of those that were played."""
+"""The one place where a request finds its saved answer.
+
+It tries, in this order: a recorded request that is the very same; one that differs only in what does not count; a
+declared case with the same messages; and a declared prompt's template, with other values.
+"""
 
 import threading
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple, Protocol
 
-from modelseam.evidence.matching.masking import Masks
-from modelseam.evidence.requests import Exchange, Request
+from modelseam.apis.wire import Wire
+from modelseam.errors import ConfigError
+from modelseam.evidence.collection import Evidence
+from modelseam.evidence.explaining.declared import declared_findings
+from modelseam.evidence.matching.fitting import Cases, Hint
+from modelseam.evidence.model import Exchange, Pinned
+from modelseam.evidence.requests import Request
+from modelseam.findings import Finding
+from modelseam.messages import ModelRequest
 
 
-class _Queue:
+class Asked(Protocol):
+    """What a program sent, in the two forms that evidence is compared in."""
+
+    wire: Wire
+    hint: Hint
+
+    @property
+    def requests(self) -> Sequence[Request]:
+        """As it came, for each address that it may stand for."""
+
+    @property
+    def decoded(self) -> ModelRequest | None:
+        """In no API's spelling, if it can be read."""
+
+
+class Played(NamedTuple):
+    exchange: Exchange | None  # None for a declared case that has no reply at this step
+    pinned: Pinned | None = None  # the declared case, if it is one
+    request: Request | None = None  # what was sent, if it is not
+    findings: tuple[Finding, ...] = ()  # how that differs from the case, in all but its messages
+
+
+class _Queue(NamedTuple):
     """The exchanges that answer one request, in the order in which they were recorded."""
 
-    __slots__ = ("all", "waiting")
-
-    def __init__(self, first: Exchange) -> None:
-        self.waiting, self.all = deque([first]), [first]
+    waiting: deque[Exchange]
+    all: list[Exchange]
 
 
 _Index = dict[tuple[str, bytes], _Queue]
 
 
 class Player:
-    def __init__(self, exchanges: Iterable[Exchange], masks: Masks) -> None:
+    """One run through the evidence, which starts at the first reply to each repeated request."""
+
+    def __init__(self, evidence: Evidence, exchanges: Iterable[Exchange], pinned: Iterable[Pinned]) -> None:
+        self._contract, self._masks = evidence.contract, evidence.masks
+        self.cases = Cases(pinned)
         self.played: set[Exchange] = set()
-        self._exchanges, self._masks = list(exchanges), masks
+        self._exchanges = [exchange for exchange in exchanges if exchange.reply]
         self._exact: _Index = {}
-        self._masked: _Index | None = None  # made at the first request that has no exact match
         for exchange in self._exchanges:
-            _add(self._exact, exchange.digest, exchange)
-        self.addresses = dict.fromkeys((each.request.endpoint, each.request.path) for each in self._exchanges)
+            _add(self._exact, exchange.request.digest(), exchange)
         self._turn = threading.Lock()
 
-    def play(self, request: Request, *, repeat_last: bool = True) -> Exchange | None:
-        """The next reply to this request. Once all are played, the last again, or None without `repeat_last`."""
-        with self._turn:
-            queue, is_exact = self._queue_for(request)
-            if queue is None:
-                return None
-            while queue.waiting and queue.waiting[0] in self.played:
-                queue.waiting.popleft()
+    def play(self, asked: Asked, *, is_recording: bool = False) -> Played | None:
+        """While recording, only an exact match will do, and each repeat needs a reply of its own."""
+        for request in asked.requests if self._exchanges else ():
+            with self._turn:
+                if exchange := self._next_for(request, repeat_last=not is_recording):
+                    return Played(exchange, request=request)
+        if not self.cases or asked.decoded is None:
+            return None
+        may_fit = not is_recording and not self._has_recorded_messages(asked)
+        match = self.cases.find(asked.decoded, asked.wire, asked.hint, may_fit=may_fit, are_alone=not self._exchanges)
+        if match is None:
+            return None
+        exchanges = match.pinned.golden.exchanges if match.pinned.golden else []
+        exchange = exchanges[match.step] if match.step < len(exchanges) else None
+        findings = tuple(self._compared(asked, asked.decoded, match.pinned))
+        if is_recording and (findings or exchange is None):
+            return None
+        return Played(exchange, match.pinned, findings=findings)
 
-            def answers(exchange: Exchange) -> bool:
-                return is_exact or self._masks.agree(exchange.request, request)
-
-            for exchange in queue.waiting:
-                if exchange not in self.played and answers(exchange):
-                    self.played.add(exchange)
-                    return exchange
-            return next(filter(answers, reversed(queue.all)), None) if repeat_last else None
+    def _compared(self, asked: Asked, request: ModelRequest, pinned: Pinned) -> Iterator[Finding]:
+        """What a request with a case's messages has that the case does not."""
+        call, golden = pinned
+        if golden is None or asked.hint.case:  # only our own commands name a case, and they send just that
+            return
+        for fallback in self._contract.with_fallbacks(call.endpoint.name)[1:]:
+            if fallback.name == asked.hint.endpoint or call.request.model != request.model == fallback.model:
+                with suppress(ConfigError):
+                    call = pinned.call.sent_to(fallback)
+        is_the_library = asked.hint.prompt is not None
+        yield from declared_findings(request, asked.wire.name, call, golden, self._masks, is_the_library=is_the_library)
 
     def add_played(self, exchange: Exchange) -> None:
         """For one that has only just been recorded."""
         with self._turn:
             self.played.add(exchange)
-            _add(self._exact, exchange.digest, exchange)
-            _add(self._masked_index(), self._masks.digest(exchange.request), exchange)
+            _add(self._exact, exchange.request.digest(), exchange)
+            _add(self._masked, self._masks.digest(exchange.request), exchange)
             self._exchanges.append(exchange)
 
-    def put_back(self, exchange: Exchange, request: Request) -> None:
+    def put_back(self, played: Played) -> None:
         """For a reply that never reached the program, whose next try should get it."""
-        with self._turn:
-            self.played.discard(exchange)
-            queue, _ = self._queue_for(request)
-            if queue:
-                queue.waiting.appendleft(exchange)
+        if played.exchange and played.request:
+            with self._turn:
+                self.played.discard(played.exchange)
+                self._queue_for(played.request)[0].waiting.appendleft(played.exchange)
 
-    def _queue_for(self, request: Request) -> tuple[_Queue | None, bool]:
+    def _next_for(self, request: Request, *, repeat_last: bool) -> Exchange | None:
+        queue, is_exact = self._queue_for(request)
+        while queue.waiting and queue.waiting[0] in self.played:
+            queue.waiting.popleft()
+
+        def answers(exchange: Exchange) -> bool:
+            return is_exact or self._masks.agree(exchange.request, request)
+
+        for exchange in queue.waiting:
+            if exchange not in self.played and answers(exchange):
+                self.played.add(exchange)
+                return exchange
+        return next(filter(answers, reversed(queue.all)), None) if repeat_last else None
+
+    def _queue_for(self, request: Request) -> tuple[_Queue, bool]:
         """And whether the match is exact."""
-        queue = self._exact.get((request.endpoint, request.digest()))
-        if queue or not self._exchanges:
+        if queue := self._exact.get((request.endpoint, request.digest())):
             return queue, True
-        return self._masked_index().get((request.endpoint, self._masks.digest(request))), False
+        return self._masked.get((request.endpoint, self._masks.digest(request)), _Queue(deque(), [])), False
 
-    def _masked_index(self) -> _Index:
-        if self._masked is None:
-            self._masked = {}
-            for exchange in self._exchanges:
-                _add(self._masked, self._masks.digest(exchange.request), exchange)
-        return self._masked
+    @cached_property
+    def _masked(self) -> _Index:
+        index: _Index = {}
+        for exchange in self._exchanges:
+            _add(index, self._masks.digest(exchange.request), exchange)
+        return index
+
+    def _has_recorded_messages(self, asked: Asked) -> bool:
+        """Then it is an edit of that recorded request, which a template must not hide."""
+        return bool(self._exchanges) and any(request.thread.dialogue in self._dialogues for request in asked.requests)
+
+    @cached_property
+    def _dialogues(self) -> set[int]:
+        return {exchange.request.thread.dialogue for exchange in self._exchanges} - {0}
 
 
 def _add(index: _Index, digest: bytes, exchange: Exchange) -> None:
-    key = exchange.request.endpoint, digest
-    if queue := index.get(key):
-        queue.waiting.append(exchange)
-        queue.all.append(exchange)
-    else:
-        index[key] = _Queue(exchange)
+    queue = index.setdefault((exchange.request.endpoint, digest), _Queue(deque(), []))
+    queue.waiting.append(exchange)
+    queue.all.append(exchange)

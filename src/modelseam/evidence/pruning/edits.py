@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
+from modelseam.diffs import common_start
 from modelseam.evidence.explaining.differences import ABSENT, Difference, changed_span
-from modelseam.evidence.explaining.likeness import common_start, own_words, texts_in_requests
+from modelseam.evidence.explaining.likeness import own_words
 from modelseam.evidence.matching.masking import Masks
-from modelseam.evidence.requests import Exchange, Recording, Request
+from modelseam.evidence.model import Exchange, Recording
+from modelseam.evidence.requests import Request, texts_in_requests
 from modelseam.jsondata import KeyPath, dig
 from modelseam.sources.files import SourceFiles, in_words
 from modelseam.sources.removed import PHRASE_WORDS, History, phrases_in
@@ -70,7 +72,7 @@ class Edits:
         lost, come = before[start:old_end], after[start:new_end]
         if not (phrases_in(lost) and self._source.count(come)) or any(map(self._source.count, phrases_in(lost))):
             return False
-        if self._history.removed_since(old.recording):
+        if self._history.removed_since(old.recording.path):
             return self._was_lost(lost, old.recording)
         # With no history to ask, the rest of the recording shows whether the source spells such texts.
         in_its_place = [dig(exchange.request.body, *path) for exchange in old.recording.exchanges]
@@ -100,15 +102,13 @@ class Edits:
 
     def _was_lost(self, text: str, recording: Recording) -> bool:
         """That the source does not spell a text is not enough: it may come from a variable, or be data."""
-        if removed := self._history.removed_since(recording):
+        if removed := self._history.removed_since(recording.path):
             return not removed.edited.isdisjoint(phrases_in(text))
         return not any(map(self._source.count, phrases_in(text))) and self._is_asked_again(recording)
 
     def _is_asked_again(self, recording: Recording) -> bool:
         """Whether each conversation of the recording has been begun anew."""
-        shortest = min(exchange.request.thread.length for exchange in recording.exchanges)
-        openings = [exchange.request for exchange in recording.exchanges if exchange.request.thread.length == shortest]
-        return all(own_words(request) in self._new_questions for request in openings)
+        return all(own_words(conversation.opening) in self._new_questions for conversation in recording.conversations)
 
     def _holding_words(self, words: str) -> Holds:
         """A line break in `words` is the start or the end of a text."""

@@ -1,210 +1,261 @@
-"""Reads and writes recordings/NAME.yml.
+"""Reads and writes the files of recordings and goldens.
 
-The head of a file has what its exchanges share. The exchanges come last, so that a new one can be appended.
+recordings/NAME.yml               what a recording's exchanges share
+recordings/NAME/CASE.TAG.yml      one conversation, so that branches which add tests touch different files
+FOLDER/NAME.golden.yml            a golden's pins and conversations, in the order of the contract's cases
 """
 
+import json
 import os
+import posixpath
 import re
-from typing import Any
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from modelseam.apis import API_NAMES
 from modelseam.apis.recorded import Json
-from modelseam.contract.recordings import recording_names
+from modelseam.contract.calls import sha256_of_json
+from modelseam.contract.model import Contract, Prompt
+from modelseam.contract.recordings import FOLDER, recording_names
 from modelseam.errors import ConfigError, Mistake, suggest
-from modelseam.evidence.replies import REPLY_KEYS
-from modelseam.evidence.requests import (
-    RAW_BODY,
-    Exchange,
-    Recording,
-    Request,
-    Thread,
-    canonical,
-    path_of,
-    recorded_api,
-    request_from,
-)
+from modelseam.evidence.model import Conversation, Pin, Recording, Shared, declared_request
+from modelseam.evidence.requests import request_from
+from modelseam.evidence.storage import older
+from modelseam.evidence.storage.entries import SEAL_CHARS, read_entry, write_entry
 from modelseam.evidence.storage.media import MediaFolder
-from modelseam.evidence.storage.packing import JSON, MEDIA, media_in, unpack
+from modelseam.evidence.storage.naming import unused_name
 from modelseam.files.document import Document
 from modelseam.files.folder import Folder
 from modelseam.files.validation import validate
 from modelseam.files.yaml_writer import write_yaml
-from modelseam.jsondata import KeyPath, show
+from modelseam.jsondata import KeyPath, compact, dig, show
 
-FIRST_LINE = "# Written by `modelseam record`. Commit it. To change it, record again: each exchange has a sha256.\n"
-EXCHANGE_NAME = re.compile(r"^- name: '?([\w-]+)", re.M)
+_Item = TypeVar("_Item")
 
-_ADVICE = " (or delete this recording, and record it again)"
+VERSION = 3
+GOLDEN_ENDINGS = (".golden.yml", ".golden.yaml")
+_GOLDEN_COMMENT = "# Written by `modelseam record` and `modelseam pin`. Commit it with its prompt.\n"
+_RECORDING_COMMENT = "# Written by `modelseam record`. Commit it, with the folder of the same name.\n"
 _OURS = re.compile(r"^(# Written by `modelseam|['\"]?(exchanges|endpoint)['\"]? *:| +sha256: )", re.M)
 _TOP_KEY = re.compile(r"^(?:- )?([\w-]+):(?: [^\[{\n]*| \[.*\]| \{.*\})?$", re.M)
-_VARYING_KEYS = ("input", "prompt", "content", "contents", "requests", "query", "documents", "texts", RAW_BODY)
+_CONVERSATION_FILE = re.compile(r"([\w-]{1,100})(?:\.([\w-]+))?\.yml", re.ASCII)
+_NOT_SEALED = ("version", "endpoint", "allow", "replaces", "sha256")  # people may change these
 
 
-def read_recordings(folder: Folder) -> list[Recording]:
-    """Raises ConfigError with the mistakes of every file."""
+def read_goldens(folder: Folder, contract: Contract, prompts: Iterable[Prompt]) -> dict[str, Recording]:
+    """By prompt. One that has no file yet is empty."""
+    goldens = _read_each(prompts, lambda prompt: _read_golden(folder, contract, prompt), "golden")
+    return {golden.name: golden for golden in goldens}
+
+
+def read_recordings(folder: Folder, contract: Contract) -> list[Recording]:
+    return _read_each(recording_names(folder), lambda name: read_recording(folder, contract, name), "recording")
+
+
+def _read_each(items: Iterable[_Item], read: Callable[[_Item], Recording | None], kind: str) -> list[Recording]:
+    """Raises ConfigError with the mistakes of all."""
     recordings, mistakes = [], list[Mistake]()
-    for name in recording_names(folder):
+    for item in items:
         try:
-            if recording := read_recording(folder, name):
-                recordings.append(recording)
+            recordings.append(read(item))
         except ConfigError as error:
-            mistakes += [mistake._replace(message=mistake.message + _ADVICE) for mistake in error.mistakes]
+            advice = f" (or delete this {kind}, and record it again)"
+            mistakes += [mistake._replace(message=mistake.message + advice) for mistake in error.mistakes]
     if mistakes:
         raise ConfigError(*mistakes)
-    return recordings
+    return list(filter(None, recordings))
 
 
-def read_recording(folder: Folder, name: str) -> Recording | None:
+def _read_golden(folder: Folder, contract: Contract, prompt: Prompt) -> Recording:
+    paths = [posixpath.join(prompt.folder, prompt.name) + ending for ending in GOLDEN_ENDINGS]
+    golden = Recording(prompt.name, Shared(declared_request("", None), None, {}), golden_path=paths[0])
+    for path in paths:
+        with suppress(FileNotFoundError):
+            document = Document(path, folder.read(path))
+            break
+    else:
+        return golden
+    golden.golden_path, golden.files = path, {path}
+    if dig(document.data, "version") in older.GOLDEN_VERSIONS:
+        return older.read_golden(document, golden, contract, prompt)
+    validate(document, "golden")
+    document.raise_any()
+    golden.pins = {part: Pin(**pin) for part, pin in document.data["pins"].items()}
+    for number, fields in enumerate(document.data["conversations"]):
+        conversation = Conversation(golden, fields["case"])
+        _read_exchanges(document, ("conversations", number), conversation, fields["endpoint"], "")
+    return golden
+
+
+def read_recording(folder: Folder, contract: Contract, name: str) -> Recording | None:
     """None for another tool's file: a folder named `recordings` may hold those too."""
-    if os.path.islink(os.path.join(folder.path, path_of(name))):
-        raise ConfigError(Mistake("this is a link, and a recording must be a file", path_of(name)))
-    try:
-        text = folder.read(path_of(name))
-    except FileNotFoundError:  # another process has just pruned it
+    path, media = f"{FOLDER}/{name}.yml", MediaFolder(folder)
+    text = _read_text(folder, path)
+    if text is None or (not _OURS.search(text) and set(_TOP_KEY.findall(text)) - {"version"}):
         return None
-    if not _OURS.search(text) and set(_TOP_KEY.findall(text)) - {"version"}:
-        return None
-    document = Document(path_of(name), text)
-    validate(document, "recording")
+    document = Document(path, text)
+    is_older = dig(document.data, "version") in older.RECORDING_VERSIONS
+    validate(document, "older/recording" if is_older else "recording")
     document.raise_any()
-    if (api := document.data["api"]) not in API_NAMES:
-        document.note(("api",), f"there is no API {show(api)}; {suggest(api, API_NAMES)}")
-        document.raise_any()
-    recording = _Reader(document, name).recording()
-    if MEDIA in text or JSON in text or "$$" in text:
-        recording.is_packed = True
-        _check_markers(document, MediaFolder(folder))
+    head = document.data
+    for key, known in (("api", API_NAMES), ("endpoint", contract.endpoints)):
+        if head[key] not in known:
+            what = "there is no API" if key == "api" else "the contract has no endpoint"
+            document.note((key,), f"{what} {show(head[key])}; {suggest(head[key], known)}")
+    media.check_markers(document, text)
     document.raise_any()
+
+    address = head["endpoint"], head["api"], head.get("method", "POST"), head["path"], head.get("headers", {})
+    shared = Shared(request_from(*address, head.get("request", {})), head.get("model_id"), {})
+    recording = Recording(name, shared, allow=head.get("allow", []), replaces=head.get("replaces"), files={path})
+    if is_older:
+        return older.read_recording(document, recording, contract, media)
+    recording.shared = shared._replace(envelope=_read_envelope(document))
+    _read_conversations(folder, recording, head["sha256"], media)
+    if not recording.conversations:
+        advice = "if you have renamed this file, give that folder the same name"
+        raise ConfigError(Mistake(f"there is no conversation in {FOLDER}/{name}/; {advice}", path, 1))
+    if _head_sha256(head) != head["sha256"]:
+        for exchange in recording.exchanges:
+            exchange.is_edited = True
     return recording
 
 
-def line_of(folder: Folder, recording: Recording, *path: str | int) -> int:
-    return Document(recording.path, folder.read(recording.path)).line(path)
+def _read_text(folder: Folder, path: str) -> str | None:
+    if os.path.islink(os.path.join(folder.path, path)):
+        raise ConfigError(Mistake("this is a link, and a recording must be a file", path))
+    try:
+        return folder.read(path)
+    except FileNotFoundError:  # another process has just pruned it
+        return None
 
 
-class _Reader:
-    def __init__(self, document: Document, name: str) -> None:
-        self._document, head = document, document.data
-        shared = request_from(
-            endpoint=head["endpoint"],
-            api=head["api"],
-            method=head.get("method", "POST"),
-            path=head["path"],
-            headers=head.get("headers", {}),
-            body=head.get("request", {}),
-        )
-        self._recording = Recording(name, shared, head.get("echo", {}))
-        self._recording.allow, self._recording.replaces = head.get("allow", []), head.get("replaces")
-        self._messages_key = recorded_api(shared.api).messages_key
-        self._threads: dict[str, Thread] = {}
-
-    def recording(self) -> Recording:
-        for number, fields in enumerate(self._document.data["exchanges"]):
-            if fields["name"] in self._threads:
-                self._document.note(("exchanges", number), f'a second exchange is named "{fields["name"]}"; rename it')
-            request = self._request(fields, number)
-            reply = {key: fields[key] for key in REPLY_KEYS if key in fields}
-            exchange = Exchange(self._recording, fields["name"], request, reply)
-            exchange.edited = exchange.sha256() != fields["sha256"]
-            self._threads[exchange.name] = request.thread
-            self._recording.exchanges.append(exchange)
-        return self._recording
-
-    def _request(self, fields: Json, number: int) -> Request:
-        shared = self._recording.shared
-        thread, settings = shared.thread, shared.settings | fields.get("request", {})
-        if "after" in fields:
-            if fields["after"] not in self._threads:
-                self._document.note(("exchanges", number, "after"), f'no exchange above is named "{fields["after"]}"')
-            thread = self._threads.get(fields["after"], thread)
-        if "keep" in fields:
-            thread = thread.first(fields["keep"])
-        messages = settings.get(self._messages_key)
-        if type(messages) is list and messages:
-            thread = thread.plus(settings.pop(self._messages_key))
-        for key in fields.get("without", ()):
-            settings.pop(key, None)
-        path, headers = fields.get("path", shared.path), fields.get("headers", shared.headers)
-        return Request(shared.endpoint, shared.api, shared.method, path, headers, settings, thread)
+def _read_envelope(document: Document) -> Json:
+    with suppress(ValueError, RecursionError):
+        if type(envelope := json.loads(document.data["meta"])) is dict:
+            return envelope
+    raise ConfigError(Mistake("`meta` is damaged; undo the edit", document.file, document.line(("meta",))))
 
 
-def _check_markers(document: Document, media: MediaFolder) -> None:
-    places: list[tuple[KeyPath, Any]] = [((key,), document.data.get(key)) for key in ("request", "echo")]
-    places += [(("exchanges", number), fields) for number, fields in enumerate(document.data["exchanges"])]
-    for path, value in places:
+def _read_conversations(folder: Folder, recording: Recording, head: str, media: MediaFolder) -> None:
+    for path in folder.walk(f"{FOLDER}/{recording.name}", deep=False):
+        text = _read_text(folder, path) if path.endswith(".yml") else None
+        if text is None:
+            continue
+        named = _CONVERSATION_FILE.fullmatch(posixpath.basename(path))
+        if named is None:
+            raise ConfigError(Mistake("a conversation's name may have only letters, digits, `-` and `_`", path))
+        document = Document(path, text)
+        validate(document, "recording#conversation")
+        media.check_markers(document, text)
+        document.raise_any()
+        conversation = Conversation(recording, named[1], document.data["place"], named[2] or "")
+        _read_exchanges(document, (), conversation, recording.shared.request.endpoint, head)
+        recording.files.add(path)
+    recording.conversations.sort(key=lambda conversation: conversation.place)
+    # Two branches, or two workers, may have chosen one name.
+    taken: set[str] = set()
+    for conversation in recording.conversations:
+        conversation.name = unused_name(conversation.name, taken)
+        taken.add(conversation.name)
+
+
+def _read_exchanges(document: Document, at: KeyPath, conversation: Conversation, endpoint: str, head: str) -> None:
+    for number, entry in enumerate(dig(document.data, *at, "exchanges")):
         try:
-            unpack(value, lambda _: b"")
-        except (ValueError, RecursionError):
-            document.note(path, f"a `{JSON}` here does not hold JSON")
-        for name in media_in(value):
-            if problem := media.problem_with(name):
-                document.note(path, problem)
+            conversation.add(read_entry(entry, conversation, endpoint, head))
+        except (ValueError, RecursionError) as error:
+            document.note((*at, "exchanges", number, "meta"), f"`meta` is damaged ({error}); undo the edit")
+            document.raise_any()
+    conversation.saved_at = document.file
+    conversation.recording.conversations.append(conversation)
 
 
-def shared_part(request: Request) -> Request:
-    """What the other requests of this kind will most likely send too."""
-    varying = {*_VARYING_KEYS, recorded_api(request.api).messages_key} - set(recorded_api(request.api).system_keys)
-    settings = {key: value for key, value in request.settings.items() if key not in varying}
-    return request._replace(settings=settings, thread=request.thread.first(len(request.system_messages())))
+def write(folder: Folder, recording: Recording) -> None:
+    """Brings its files in line with it. One that has not changed is left as it is, whoever laid it out."""
+    if recording.is_golden:
+        folder.write(recording.path, _golden_text(recording))
+        recording.files = {recording.path}
+    else:
+        # The head comes last, since a folder without one is not read. A kill then leaves nothing half done.
+        for conversation in recording.conversations:
+            if conversation.saved_at != conversation.path or recording.needs_rewriting:
+                write_conversation(folder, conversation)
+        write_head(folder, recording)
+    recording.needs_rewriting = False
 
 
-class Writer:
-    """Gives the text of a recording, piece by piece, and never repeats messages that it has written."""
-
-    def __init__(self, recording: Recording) -> None:
-        self._recording = recording
-        self._shared = {key: canonical(value) for key, value in recording.shared.settings.items()}
-        # For each beginning of a conversation, the exchange that holds it (None is the head), and that one's length.
-        self._holders: dict[bytes, tuple[str | None, int]] = {}
-        self.remember(None, recording.shared.thread)
-        self._holders[b""] = None, recording.shared.thread.length
-
-    def head(self) -> str:
-        recording, shared = self._recording, self._recording.shared
-        fields = {
-            "version": 1,
-            "endpoint": shared.endpoint,
-            "api": shared.api,
-            "method": None if shared.method == "POST" else shared.method,
-            "headers": dict(shared.headers),
-            "allow": recording.allow,
-            "replaces": recording.replaces,
-        }
-        head = {key: value for key, value in fields.items() if value} | {"path": shared.path}
-        head |= {key: value for key, value in (("request", shared.body), ("echo", recording.echo)) if value}
-        return f"{FIRST_LINE}{write_yaml(head, compact=True)}exchanges:\n"
-
-    def exchange(self, exchange: Exchange) -> str:
-        request, shared = exchange.request, self._recording.shared
-        fields: Json = {"name": exchange.name}
-        known, _ = request.thread.since(self._holders)
-        holder, length = self._holders[known.digest]
-        if holder:
-            fields["after"] = holder
-        if known.length != length:
-            fields["keep"] = known.length
-        if request.path != shared.path:
-            fields["path"] = request.path
-        if request.headers != shared.headers:
-            fields["headers"] = dict(request.headers)
-        if without := [key for key in shared.settings if key not in request.settings]:
-            fields["without"] = without
-        own = {key: value for key, value in request.settings.items() if canonical(value) != self._shared.get(key)}
-        if messages := request.thread.messages(skip=known.length):
-            own[recorded_api(request.api).messages_key] = messages
-        if own:
-            fields["request"] = own
-        self.remember(exchange.name, request.thread)
-        # An edited exchange stays marked as one when its file is written again.
-        sha256 = "0" * 64 if exchange.edited else exchange.sha256()
-        return write_yaml([fields | exchange.reply | {"sha256": sha256}], compact=True, anchor_prefix=exchange.name)
-
-    def remember(self, name: str | None, thread: Thread) -> None:
-        _, unseen = thread.since(self._holders)
-        for beginning in unseen:
-            self._holders[beginning.digest] = name, thread.length
+def write_conversation(folder: Folder, conversation: Conversation) -> None:
+    entries = _entries_text(conversation, "  ")
+    conversation.tag = conversation.tag or sha256_of_json(entries)[:4]
+    folder.write(conversation.path, f"place: {conversation.place}\nexchanges:\n{entries}", fsync=False)
+    conversation.saved_at = conversation.path
+    conversation.recording.files.add(conversation.path)
 
 
-def text_of(recording: Recording) -> str:
-    writer = Writer(recording)
-    return writer.head() + "".join(map(writer.exchange, recording.exchanges))
+def write_head(folder: Folder, recording: Recording) -> None:
+    head = _head(recording)
+    with suppress(FileNotFoundError, ConfigError):
+        if Document(recording.path, folder.read(recording.path)).data == head:
+            return
+    folder.write(recording.path, _RECORDING_COMMENT + write_yaml(head, compact=True), fsync=False)
+    recording.files.add(recording.path)
+
+
+def remove_unused_files(folder: Folder, before: Iterable[str], recordings: Iterable[Recording]) -> None:
+    """Those of `before` that hold nothing of these recordings now. It is done last, so that a kill loses nothing."""
+    in_use = set()
+    for recording in recordings:
+        recording.files = {recording.path, *(conversation.file for conversation in recording.conversations)}
+        in_use |= recording.files
+    for path in sorted(set(before) - in_use):
+        with suppress(FileNotFoundError):
+            os.unlink(folder.real_path(path))
+        with suppress(OSError):  # unless it is empty, it stays
+            os.rmdir(os.path.dirname(folder.real_path(path)))
+
+
+def _golden_text(golden: Recording) -> str:
+    pins = {part: pin._asdict() for part, pin in golden.pins.items()}
+    # Each ends with a line that recording again leaves alone, so git can merge a case that a branch adds after it.
+    conversations = [
+        write_yaml([{"case": conversation.name}], indent="  ")
+        + f"    exchanges:\n{_entries_text(conversation, '      ')}"
+        + write_yaml({"endpoint": conversation.opening.endpoint}, indent="    ")
+        for conversation in golden.conversations
+    ]
+    listed = "".join(["conversations:\n", *conversations]) if conversations else "conversations: []\n"
+    return _GOLDEN_COMMENT + write_yaml({"version": VERSION, "pins": pins}) + listed
+
+
+def _entries_text(conversation: Conversation, indent: str) -> str:
+    recording = conversation.recording
+    head = "" if recording.is_golden else _head(recording)["sha256"]
+    for exchange in conversation.exchanges:
+        if exchange.stored is None:
+            exchange.stored = write_yaml([write_entry(exchange, head)], indent=indent, compact=True)
+    return "".join(exchange.stored or "" for exchange in conversation.exchanges)
+
+
+def _head(recording: Recording) -> Json:
+    request, model_id, envelope = recording.shared
+    fields: dict[str, Any] = {
+        "version": VERSION,
+        "endpoint": request.endpoint,
+        "api": request.api,
+        "method": None if request.method == "POST" else request.method,
+        "path": request.path,
+        "headers": dict(request.headers),
+        "allow": recording.allow,
+        "replaces": recording.replaces,
+        "request": request.body,
+        "model_id": model_id,
+        "meta": compact(envelope),
+    }
+    head = {key: value for key, value in fields.items() if value or key == "path"}
+    return head | {"sha256": _head_sha256(head)}
+
+
+def _head_sha256(head: Json) -> str:
+    return sha256_of_json({key: value for key, value in head.items() if key not in _NOT_SEALED})[:SEAL_CHARS]

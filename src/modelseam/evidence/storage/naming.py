@@ -1,81 +1,115 @@
-"""Names recordings and exchanges after what they say."""
+"""Names recordings and conversations after what sets each apart from the others."""
 
 import re
 import unicodedata
-from collections.abc import Container, Iterator
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator
+from itertools import count
 from typing import Any
 
-from modelseam.evidence.matching.masking import Masks
-from modelseam.evidence.requests import Request, recorded_api
+from modelseam.diffs import common_start
+from modelseam.evidence.requests import Request
 from modelseam.jsondata import dig
 
 _MOST_WORDS, _LONGEST = 5, 40
+_ENOUGH_CHARS = 4000  # of each end of a text
 _TEXT_KEYS = ("text", "content", "parts", "prompt", "input", "inputText", "query")
 _FILLER = {"a", "an", "the", "you", "your", "are", "is", "of", "to", "and", "that", "who", "please", "s", "re"}
+_FILLER |= {"i", "me", "it", "do", "does", "has", "have", "was", "there"}
 _LOOSE_END = re.compile(r"(-(in|on|at|as|by|for|from|into|with|or))+$")  # left where a sentence was cut
+_SENTENCE_END = re.compile(r"(?<=\w{3}[.!?])\s+|\n")
+_LABEL = re.compile(r"[^:]{1,80}: +(?=.*\w)")  # as in "Question: ..."
+_SAYS_NOTHING = re.compile(r"(final-|json-|structured-)?(response|output|result|schema|format|model|data|json)?")
 # Windows cannot hold a file with one of these names, and `media` is our folder's.
 _RESERVED = re.compile(r"con|prn|aux|nul|com\d|lpt\d|media")
 
 
-def recording_name(request: Request, masks: Masks) -> str:
-    if not request.is_model_call:
-        steps = re.findall(r"[A-Za-z]{3,}", request.path.partition("?")[0])
-        return _slug(" ".join(steps[-2:])) or "other-calls"
-    sources = [
-        masks.text(_first_text(request.system_text())),
-        " ".join(_names(request.schemas())),
-        " ".join(_names(request.tools())),
-        masks.text(_question(request)),
-        request.model or "",
-    ]
-    return next(filter(None, map(_slug, sources)), "prompt")
+class Namer:
+    """Knows the texts of some requests, and so what a text has that the others do not."""
+
+    def __init__(self, mask: Callable[[str], str], requests: Iterable[Request] = ()) -> None:
+        self._mask = mask
+        self._texts: set[str] = set()
+        self._sentences = Counter[str]()
+        self._opening: str | None = None  # what every question begins with
+        for request in requests:
+            self.learn(request)
+
+    def learn(self, request: Request) -> None:
+        question = self._mask(_question(request))
+        for text in {question, self._mask(_text_in(request.system_text()))} - self._texts:
+            self._texts.add(text)
+            self._sentences.update(set(_sentences(text)))
+        self._opening = question if self._opening is None else question[: common_start(question, self._opening)]
+
+    def conversation(self, request: Request) -> str:
+        question, opening = self._mask(_question(request)), self._opening or ""
+        if len(opening.split()) > _MOST_WORDS - 1 and opening != question:
+            question = question.removeprefix(opening[: opening.rfind(" ") + 1])
+        own = self._own_sentences(question) or _sentences(question) or [""]
+        # After a page of context, the question comes last.
+        sentence = own[-1] if own[-1].endswith("?") or _LABEL.match(own[-1]) else own[0]
+        label = _LABEL.match(sentence)
+        return _slug(sentence[label.end() :] if label else sentence) or "call"
+
+    def recording(self, request: Request, taken: Container[str]) -> str:
+        if not request.is_model_call:
+            steps = re.findall(r"[A-Za-z]{3,}", request.path.partition("?")[0])
+            return unused_name(_slug(" ".join(steps[-2:])) or "other-calls", taken)
+        system, question = self._mask(_text_in(request.system_text())), self._mask(_question(request))
+        sources = [
+            *list(_names(request.schemas()))[:1],
+            *self._own_sentences(system)[:1],
+            " ".join(_names(request.tools())),
+            *_sentences(system or question)[:1],
+        ]
+        names = [name for name in map(_slug, sources) if not _SAYS_NOTHING.fullmatch(name)]
+        with_model = "-".join(filter(None, [*names[:1], _slug(request.model or "")])) or "prompt"
+        return next((name for name in names if name not in taken), None) or unused_name(with_model, taken)
+
+    def _own_sentences(self, text: str) -> list[str]:
+        return [sentence for sentence in _sentences(text) if self._sentences[sentence] <= 1]
 
 
-def exchange_name(request: Request, masks: Masks) -> str:
-    return _slug(masks.text(_question(request))) or "call"
+def unused_name(name: str, taken: Container[str], start: int = 2) -> str:
+    """The name, with the lowest number that makes it new."""
+    numbered = (f"{name}-{number}" for number in count(start))
+    return name if name not in taken else next(other for other in numbered if other not in taken)
 
 
-def unused_name(name: str, *taken: Container[str], start: int = 1) -> tuple[str, int]:
-    """The name, with the lowest number from `start` on that makes it new; and that number."""
-    number = start
-    while True:
-        numbered = name if number == 1 else f"{name}-{number}"
-        if not any(numbered in each for each in taken):
-            return numbered, number
-        number += 1
+def _sentences(text: str) -> list[str]:
+    return [sentence.strip() for sentence in _SENTENCE_END.split(text) if re.search(r"\w", sentence)]
 
 
 def _question(request: Request) -> str:
     """The last thing that the user said in words, since a history or examples may come first."""
-    is_system, thread = recorded_api(request.api).is_system, request.thread
+    thread = request.thread
     while thread.before:
-        message, thread = thread.message, thread.before
-        if not is_system(message) and dig(message, "role") in ("user", None) and (text := _first_text(message)):
+        if dig(thread.message, "role") in ("user", None) and (text := _text_in(thread.message)):
             return text
-    return _first_text(request.settings)
+        thread = thread.before
+    return _text_in(request.settings)
 
 
-def _first_text(value: Any) -> str:
+def _text_in(value: Any) -> str:
     if type(value) is str:
-        return value[:400]
+        return value if len(value) < 2 * _ENOUGH_CHARS else f"{value[:_ENOUGH_CHARS]}\n{value[-_ENOUGH_CHARS:]}"
     if type(value) is dict and "tool_use_id" not in value:
         value = [value.get(key) for key in _TEXT_KEYS]
-    return next(filter(None, map(_first_text, value)), "") if type(value) is list else ""
+    return "\n".join(filter(None, map(_text_in, value[:10]))) if type(value) is list else ""
 
 
 def _names(value: Any) -> Iterator[str]:
     """Those of tools or schemas, however deep the API nests them."""
     if type(value) is dict and type(name := value.get("name") or value.get("title")) is str:
-        yield name
+        yield re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _names(item)
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _names(item) if key != "properties" else ()
 
 
 def _slug(text: str) -> str:
-    # The first sentence is most often what the prompt is for.
-    sentence = re.split(r"(?<=\w{3})[.!?]\s", text.strip(), maxsplit=1)[0]
-    letters = "".join(char for char in unicodedata.normalize("NFKD", sentence) if not unicodedata.combining(char))
+    letters = "".join(char for char in unicodedata.normalize("NFKD", text[:400]) if not unicodedata.combining(char))
     words = re.findall(r"[a-z0-9]+", letters.lower())
     telling = [word for word in words if word not in _FILLER] or words
     slug = "-".join(telling[:_MOST_WORDS])

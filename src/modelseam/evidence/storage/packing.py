@@ -17,10 +17,10 @@ from typing import Any
 
 from modelseam.bounds import YAML_DEPTH
 
-MEDIA, JSON, ECHO, REQUEST = "$media", "$json", "$echo", "$request"
+MEDIA, JSON = "$media", "$json"
 MEDIA_NAME = re.compile(r"[0-9a-f]{32}\.[a-z0-9]{1,5}")
 
-_MARKER = re.compile(r"\$+(media|json|echo|request)")
+_MARKER = re.compile(r"\$+(media|json|echo|request)")  # a request's digest covers the spelling, so the list is fixed
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _DATA_URL = re.compile(r"data:[\w.+/;=-]{1,100};base64,", re.ASCII)
 _BASE64 = re.compile(r"[\w+/-]{64}", re.ASCII)
@@ -53,26 +53,22 @@ def _ending(data: bytes) -> str:
     return next((ending for start, ending in _SIGNATURES.items() if data.startswith(start)), _UNKNOWN)
 
 
-def pack(value: Any, media: Media, depth: int = 0) -> Any:
-    """A copy with markers. The media that it refers to are added to `media`."""
+def pack(value: Any, media: Media | None = None, depth: int = 0) -> Any:
+    """A copy with markers. The media that it refers to are added to `media`; with none, they stay in it."""
     kind = type(value)
     if kind is str:
         if not value.isascii():
             return _as_json(value) if _SURROGATE.search(value) else value
-        return (_as_media(value, media) or value) if len(value) >= _SHORTEST_MEDIA else value
+        if media is None or len(value) < _SHORTEST_MEDIA:
+            return value
+        return _as_media(value, media) or value
     if kind is dict:
         keys = "".join(value)
         if depth > _DEEPEST or not keys.isprintable() or _has_a_long_key(value, keys):
             return _as_json(value)
         if "$" in keys:
             value = {_escaped(key): item for key, item in value.items()}
-        # Most values are short words, and replay is faster for not making a call for each.
-        return {
-            key: item
-            if type(item) is str and len(item) < _SHORTEST_MEDIA and item.isascii()
-            else pack(item, media, depth + 1)
-            for key, item in value.items()
-        }
+        return {key: pack(item, media, depth + 1) for key, item in value.items()}
     if kind is list:
         return _as_json(value) if depth > _DEEPEST else [pack(item, media, depth + 1) for item in value]
     if (kind is float and not math.isfinite(value)) or (kind is int and abs(value) > _LARGEST_NUMBER):
@@ -117,7 +113,7 @@ def _as_base64(data: bytes, marker: dict[str, Any]) -> str:
     return str(marker.get("prefix", "")) + base64.b64encode(data, b"-_" if marker.get("url_safe") else None).decode()
 
 
-def unpack(value: Any, read_media: Callable[[str], bytes]) -> Any:
+def unpack(value: Any, read_media: Callable[[str], bytes] = lambda name: b"") -> Any:
     """The value as it was before `pack`. Raises ValueError for a marker that `pack` did not write."""
     if type(value) is list:
         return [unpack(item, read_media) for item in value]

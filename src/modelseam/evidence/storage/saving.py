@@ -1,166 +1,181 @@
-"""Saves each exchange as it comes, by appending it to its recording.
+"""The one place where evidence is added to the files. Each conversation is written as it grows, whole or not at all."""
 
-The work for one exchange does not grow with the number saved. Other processes may be saving too, as the workers of
-pytest-xdist do, so a file is looked at again whenever it is not as this process left it.
-"""
-
+import hashlib
 import os
-import re
+import tempfile
 import threading
-from collections.abc import Container, Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 
-from modelseam.apis.recorded import Json
-from modelseam.bounds import FILE_BYTES, MIB
-from modelseam.contract.recordings import recording_names
+import filelock
+
+from modelseam.bounds import FILE_BYTES
+from modelseam.contract.model import Prompt
+from modelseam.contract.policy import decide
+from modelseam.contract.recordings import FOLDER, recording_names
 from modelseam.errors import ConfigError, Mistake
-from modelseam.evidence.matching.masking import Masks
-from modelseam.evidence.replies import echo_of, without_echo
-from modelseam.evidence.requests import Exchange, Recording, Request, path_of
-from modelseam.evidence.storage.files import EXCHANGE_NAME, Writer, read_recording, shared_part, text_of
-from modelseam.evidence.storage.lock import Lock, locked
-from modelseam.evidence.storage.media import MediaFolder
-from modelseam.evidence.storage.naming import exchange_name, recording_name, unused_name
+from modelseam.evidence.collection import Evidence
+from modelseam.evidence.conversations import OpenConversations
+from modelseam.evidence.coverage import uncovered_edits
+from modelseam.evidence.model import Conversation, Exchange, Recording, case_key, pins_of
+from modelseam.evidence.pins import case_keys
+from modelseam.evidence.requests import Request
+from modelseam.evidence.storage import files
+from modelseam.evidence.storage.entries import shared_by
+from modelseam.evidence.storage.media import media_of
+from modelseam.evidence.storage.naming import Namer, unused_name
 from modelseam.evidence.storage.packing import Media
 from modelseam.files.folder import Folder
 
-_FULL_BYTES = FILE_BYTES // 2  # then the kind goes on in another file
-_OUR_ENDING = re.compile(rb"\n  sha256: '?[0-9a-f]{64}'?\n\Z")
+_FULL_CHARS = FILE_BYTES // 8  # then a conversation goes on in another file
 
 
-class _OpenFile:
-    """A recording that is being added to."""
+@contextmanager
+def locked(folder: Folder) -> Iterator[None]:
+    """Other processes may be recording too, as the workers of pytest-xdist do. The lock lies outside the repository."""
+    place = f"{os.path.expanduser('~')} {os.path.realpath(folder.path)}"
+    path = os.path.join(tempfile.gettempdir(), f"modelseam-{hashlib.sha256(os.fsencode(place)).hexdigest()[:16]}.lock")
+    try:
+        with filelock.FileLock(path, poll_interval=0.005):
+            yield
+    except OSError as error:
+        raise ConfigError(Mistake(f"cannot write the recordings: {error.strerror}", FOLDER)) from None
 
-    def __init__(self, recording: Recording, status: os.stat_result) -> None:
-        self.recording, self.status = recording, status
-        recording.is_packed = True  # what is added may be
-        self.writer = Writer(recording)
-        self.names = {exchange.name for exchange in recording.exchanges}
-        self._numbers: dict[str, int] = {}
-        for exchange in recording.exchanges:
-            if not exchange.edited:
-                self.writer.remember(exchange.name, exchange.request.thread)
 
-    def exchange(self, name: str, request: Request, reply: Json) -> Exchange:
-        unused, self._numbers[name] = unused_name(name, self.names, start=self._numbers.get(name, 1))
-        self.names.add(unused)
-        return Exchange(self.recording, unused, request, without_echo(request, reply, self.recording.echo))
+class _Growing:
+    """A recording that this process adds to. It goes on only with conversations that it has begun itself."""
+
+    def __init__(self, recording: Recording, namer: Namer) -> None:
+        self.recording, self._namer, self._open = recording, namer, OpenConversations()
+        self._names, self._uses = {conversation.name for conversation in recording.conversations}, Counter[str]()
+        self._place = max((conversation.place for conversation in recording.conversations), default=0)
+
+    def add(self, exchange: Exchange) -> None:
+        conversation = self._open.continued_by(exchange.request)
+        if conversation is None or sum(len(each.stored or "") for each in conversation.exchanges) > _FULL_CHARS:
+            self._namer.learn(exchange.request)
+            name = self._namer.conversation(exchange.request)
+            self._uses[name] += 1
+            self._place += 1
+            name = unused_name(name, self._names, start=max(2, self._uses[name]))
+            conversation = Conversation(self.recording, name, self._place)
+            self._names.add(name)
+            self.recording.conversations.append(conversation)
+        self._open.add(conversation, exchange)
+
+    def take_back(self, exchange: Exchange) -> None:
+        exchange.conversation.exchanges.pop()
+        if not exchange.conversation.exchanges:
+            self.recording.conversations.remove(exchange.conversation)
+        self._open = OpenConversations()
 
 
 class Saver:
-    def __init__(self, folder: Folder, recordings: Sequence[Recording], masks: Masks, prompts: Container[str]) -> None:
-        """`prompts` has the names of the declared prompts, which no recording may take."""
-        self._folder, self._masks, self._prompts = folder, masks, prompts
-        self._media = MediaFolder(folder)
-        self._names = {masks.kind(each.shared): each.name for each in recordings}
-        self._known = {each.name for each in recordings}
-        self._open: dict[str, _OpenFile] = {}
-        self._numbers: dict[str, int] = {}
+    """It may be called from several threads. It raises ConfigError for what cannot be written."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.written: set[str] = set()  # the paths of the goldens that it has changed
+        self.recordings = list(evidence.all_recordings)  # with those that it has begun
+        self._evidence, self._folder, self._masks = evidence, evidence.folder, evidence.masks
+        self._by_kind = {self._masks.kind(recording.shared.request): recording for recording in self.recordings}
+        self._names = {*evidence.contract.prompts, *(recording.name for recording in self.recordings)}
+        self._namer = Namer(self._masks.text, [recording.shared.request for recording in self.recordings])
+        self._growing: dict[Recording, _Growing] = {}
         self._turn = threading.Lock()
+        self.uncovered = {
+            name: decide(uncovered_edits(evidence.contract.prompts[name], golden), evidence.project.policy)
+            for name, golden in evidence.goldens.items()
+        }
+
+    def recording_for(self, request: Request) -> Recording | None:
+        return self._by_kind.get(self._masks.kind(request))
 
     def name_for(self, request: Request) -> str:
-        """That of the recording which the request belongs in. For a new kind, it may yet get a number."""
-        if name := self._names.get(self._masks.kind(request)):
-            return name
-        stem = recording_name(request, self._masks)
-        with self._turn:
-            return unused_name(stem, self._prompts, self._known, start=self._numbers.get(stem, 1))[0]
+        """That of the recording which the request belongs in, or would begin."""
+        recording = self.recording_for(request)
+        return recording.name if recording else self._namer.recording(request, self._names)
 
-    def exchange_name(self, request: Request) -> str:
-        return exchange_name(request, self._masks)
-
-    def save(self, request: Request, reply: Json, media: Media, allow: Iterable[str] = ()) -> Exchange:
-        """Raises ConfigError if the exchange cannot be written."""
-        kind = self._masks.kind(request)
-        with self._turn, locked(self._folder) as lock:
-            self._media.write(media)
+    def save_exchange(self, exchange: Exchange, media: Media, allow: Collection[str] = ()) -> None:
+        """Adds a program's exchange to the recording of its kind."""
+        with self._turn, locked(self._folder):
+            self._evidence.media.write(media)
+            recording = self._found_recording(exchange.request) or self._new_recording(exchange)
+            if recording not in self._growing:
+                openings = [conversation.opening for conversation in recording.conversations]
+                self._growing[recording] = _Growing(recording, Namer(self._masks.text, openings))
+            self._growing[recording].add(exchange)
             try:
-                file = self._file_of(kind) or self._file_by_name(kind, request)
-                if file:
-                    return self._append(lock, file, request, reply, set(allow))
-                return self._create(kind, request, reply, sorted(allow))
-            except BaseException:
-                self._open.pop(self._names.get(kind, ""), None)  # it may know of an exchange that was never written
+                files.write_conversation(self._folder, exchange.conversation)
+            except ConfigError:
+                self._growing[recording].take_back(exchange)
                 raise
+            if recording.path not in recording.files or not set(allow) <= set(recording.allow):
+                on_disk = files.read_recording(self._folder, self._evidence.contract, recording.name)
+                recording.allow = sorted({*allow, *recording.allow, *(on_disk.allow if on_disk else ())})
+                files.write_head(self._folder, recording)
 
-    def _file_of(self, kind: str) -> _OpenFile | None:
-        file = self._current(self._names[kind]) if kind in self._names else None
-        return file if file and file.status.st_size < _FULL_BYTES else None
+    def _found_recording(self, request: Request) -> Recording | None:
+        """Another process may have begun it, or have taken it away."""
+        recording = self.recording_for(request)
+        if recording and self._folder.exists(recording.path):
+            return recording
+        self._by_kind.pop(self._masks.kind(request), None)
+        for name in sorted(set(recording_names(self._folder)) - self._names):
+            self._names.add(name)
+            if found := files.read_recording(self._folder, self._evidence.contract, name):
+                self._by_kind[self._masks.kind(found.shared.request)] = found
+        return self.recording_for(request)
 
-    def _file_by_name(self, kind: str, request: Request) -> _OpenFile | None:
-        """The file that another process has begun for this kind. Else None, with a free name chosen."""
-        if not request.system_text():
-            # Such a file may be named after its first question, so another process would have chosen another name.
-            for name in sorted(set(recording_names(self._folder)) - self._known):
-                self._known.add(name)
-                if file := self._current(name):
-                    self._names.setdefault(self._masks.kind(file.recording.shared), name)
-            if file := self._file_of(kind):
-                return file
-        stem = recording_name(request, self._masks)
-        while True:
-            name, number = unused_name(stem, self._prompts, start=self._numbers.get(stem, 1))
-            self._names[kind] = name
-            if not self._folder.exists(path_of(name)):
-                return None
-            self._numbers[stem] = number + 1
-            if file := self._current(name):
-                self._names[self._masks.kind(file.recording.shared)] = name
-                if self._masks.kind(file.recording.shared) == kind and file.status.st_size < _FULL_BYTES:
-                    return file
+    def _new_recording(self, exchange: Exchange) -> Recording:
+        self._namer.learn(exchange.request)
+        while self._folder.exists(f"{FOLDER}/{(name := self.name_for(exchange.request))}"):
+            self._names.add(name)  # it may be another tool's folder
+        recording = Recording(name, shared_by(exchange))
+        self._names.add(name)
+        self._by_kind[self._masks.kind(exchange.request)] = recording
+        self.recordings.append(recording)
+        return recording
 
-    def _current(self, name: str) -> _OpenFile | None:
-        path = self._folder.real_path(path_of(name))
-        try:
-            status = os.stat(path)
-        except FileNotFoundError:
-            return None
-        file = self._open.get(name)
-        if file and os.path.samestat(file.status, status) and file.status.st_size <= status.st_size:
-            if file.status.st_size == status.st_size:
-                return file
-            with open(path, "rb") as stream:
-                stream.seek(file.status.st_size)
-                added = stream.read().decode(errors="replace")
-            if EXCHANGE_NAME.match(added):
-                file.names.update(EXCHANGE_NAME.findall(added))
-                file.status = status
-                return file
-        recording = read_recording(self._folder, name)
-        if recording is None:
-            return None
-        # A formatter may have laid the file out so that an exchange cannot follow its last line.
-        if not _OUR_ENDING.search(self._folder.read_bytes(recording.path)[-100:]):
-            self._folder.write(recording.path, text_of(recording))
-        self._open[name] = _OpenFile(recording, os.stat(path))
-        return self._open[name]
+    def save_cases(
+        self, prompt: Prompt, new: Iterable[Conversation] = (), dropped: Collection[Conversation] = ()
+    ) -> None:
+        """Pins a declared prompt as it is now, with these conversations. Its golden is written only if it changes."""
+        golden = self._evidence.goldens[prompt.name]
+        with self._turn:
+            cases = {case_key(each): each for each in golden.conversations if each not in dropped}
+            for conversation in new:
+                old = cases.get(case_key(conversation))
+                # The same reply to the same request is no change, so it keeps its date.
+                cases[case_key(conversation)] = old if old and _gist(old) == _gist(conversation) else conversation
+            conversations = list(({key: cases[key] for key in case_keys(prompt) if key in cases} | cases).values())
+            # No reply is evidence for a branch that no case reaches, so such an edit keeps the old pin.
+            pins = golden.pins if any(finding.fails for finding in self.uncovered[prompt.name]) else pins_of(prompt)
+            if golden.needs_rewriting or (pins, conversations) != (golden.pins, golden.conversations):
+                golden.pins, golden.conversations = pins, conversations
+                files.write(self._folder, golden)
+                self.written.add(golden.path)
 
-    def _append(self, lock: Lock, file: _OpenFile, request: Request, reply: Json, allow: set[str]) -> Exchange:
-        name = file.recording.name
-        exchange = file.exchange(exchange_name(request, self._masks), request, reply)
-        lock.append(name, _checked(file.writer.exchange(exchange), name).encode())
-        if not allow <= set(file.recording.allow) and (whole := read_recording(self._folder, name)):
-            whole.allow = file.recording.allow = sorted(allow.union(whole.allow))
-            self._folder.write(whole.path, text_of(whole))
-        file.status = os.stat(self._folder.real_path(path_of(name)))
-        return exchange
-
-    def _create(self, kind: str, request: Request, reply: Json, allow: list[str]) -> Exchange:
-        recording = Recording(self._names[kind], shared_part(request), echo_of(request, reply))
-        recording.allow = allow
-        file = _OpenFile(recording, os.stat(self._folder.path))
-        exchange = file.exchange(exchange_name(request, self._masks), request, reply)
-        text = _checked(file.writer.head() + file.writer.exchange(exchange), recording.name)
-        self._folder.write_bytes(recording.path, text.encode(), fsync=False)
-        file.status = os.stat(self._folder.real_path(recording.path))
-        self._open[recording.name] = file
-        self._known.add(recording.name)
-        return exchange
+    def rewrite_what_needs_it(self) -> list[Recording]:
+        """The recordings that are of an older format, or hold a secret."""
+        due, media = [recording for recording in self.recordings if recording.needs_rewriting], self._evidence.media
+        if not due:
+            return due
+        with locked(self._folder):
+            before = [path for recording in due for path in recording.files]
+            media.write({name: media.read(name) for name in media_of(due)})
+            for recording in due:
+                if recording.has_a_secret_name and recording.name not in self._evidence.contract.recordings.overrides:
+                    recording.name = self._namer.recording(recording.conversations[0].opening, self._names)
+                    self._names.add(recording.name)
+                files.write(self._folder, recording)
+            files.remove_unused_files(self._folder, before, due)
+            media.remove(media.replaced)
+        return due
 
 
-def _checked(text: str, name: str) -> str:
-    if len(text.encode()) > FILE_BYTES - _FULL_BYTES:
-        limit = (FILE_BYTES - _FULL_BYTES) // MIB
-        raise ConfigError(
-            Mistake(f"an exchange is past the limit of {limit} MiB of text, and was not saved", path_of(name))
-        )
-    return text
+def _gist(conversation: Conversation) -> list[object]:
+    return [
+        (exchange.answer, exchange.source, exchange.request_sha256, exchange.request.model, exchange.is_edited)
+        for exchange in conversation.exchanges
+    ]

@@ -2,10 +2,9 @@
 
 import pytest
 import requests
+from modelseam.evidence.explaining.tool_arguments import argument_difference
 from support import SCHEMA, mock_session
 from support_agent import QUESTION, SYSTEM, TOOLS, agent_contract, whole_loop
-
-from modelseam.evidence.explaining.tool_arguments import argument_difference
 
 UNIT = {"type": "string", "enum": ["c", "f"]}
 PLACE = {"type": "object", "properties": {"city": {"type": "string"}}}
