@@ -33,4 +33,4 @@ class SourceApp:
 
     @property
     def saved(self):
-        return "".join(file.read_text("utf-8") for file in sorted(self._repo.path.glob("recordings/*.yml")))
+        return "".join(file.read_text("utf-8") for file in sorted(self._repo.path.glob("recordings/**/*.yml")))

@@ -1,5 +1,6 @@
 """A scratch repository and a scripted endpoint. The endpoint shares no code with the product's mock."""
 
+import gzip
 import json
 import sys
 import threading
@@ -10,8 +11,6 @@ from pathlib import Path
 
 import jsonschema_rs
 import pytest
-from modelseam.evidence.model import declared_request
-from modelseam.evidence.storage import files
 
 from modelseam.cli.main import main
 from modelseam.contract.built_in import built_in_prompt
@@ -19,6 +18,8 @@ from modelseam.contract.calls import address
 from modelseam.contract.model import Endpoint, Limits
 from modelseam.contract.project import find_files, read_project
 from modelseam.contract.selection import Selection
+from modelseam.evidence.model import declared_request
+from modelseam.evidence.storage import files
 from modelseam.findings import Reply, Usage
 from modelseam.judge.reply import judge
 from modelseam.messages import text_message
@@ -249,7 +250,24 @@ class Repo:
         return self.text(command, "--format", "json", *args)
 
     def everything_written(self):
-        return b"".join(file.read_bytes() for file in self.path.rglob("*") if file.is_file())
+        files = [file for file in self.path.rglob("*") if file.is_file()]
+        return b"".join(
+            gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes() for file in files
+        )
+
+    def conversations(self, recording="*"):
+        """The text of each conversation's file, by its name, in their order."""
+        texts = {
+            file.name.partition(".")[0]: file.read_text("utf-8")
+            for file in self.path.glob(f"recordings/{recording}/*.yml")
+        }
+        return dict(sorted(texts.items(), key=lambda item: int(item[1].split()[1])))
+
+    def edit_conversations(self, old, new):
+        files = [file for file in self.path.glob("recordings/*/*.yml") if old in file.read_text("utf-8")]
+        assert files
+        for file in files:
+            file.write_text(file.read_text("utf-8").replace(old, new), "utf-8")
 
 
 def mock_session():

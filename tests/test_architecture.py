@@ -10,8 +10,9 @@ from support import ROOT
 SOURCE = ROOT / "src/modelseam"
 # Each imports only from those before it, and from the modules at the top of the package.
 FOLDERS = [
-    *("schemas", "files", "templates", "apis", "contract", "judge", "evidence", "calling", "history", "serving"),
-    *("reports", "github", "probing", "library", "commands"),
+    *("schemas", "files", "templates", "apis", "contract", "judge", "sources", "evidence", "calling", "history"),
+    *("reports", "github", "server", "intercept", "faults", "mock", "probing", "library", "checking", "recording"),
+    *("drills", "adoption", "cli"),
 ]
 ENTRY_POINTS = {"__init__", "__main__", "pytest_plugin"}
 DOES_IO = {"os", "sys", "pathlib", "socket", "ssl", "sqlite3", "subprocess", "requests", "urllib3", "aiohttp", "yaml"}
@@ -62,5 +63,15 @@ def test_a_passing_check_loads_nothing_that_it_does_not_need(repo):
     repo.contract().pin()
     program = "import sys, runpy\ntry: runpy.run_module('modelseam', run_name='__main__')\nfinally: print(*sys.modules)"
     ran = subprocess.run([sys.executable, "-c", program, "check"], capture_output=True, text=True, check=True)
-    unneeded = {"jinja2", "requests", "sqlite3", "asyncio", "jsonschema", "aiohttp", "trustme", "cryptography"}
+    unneeded = {
+        "jinja2",
+        "requests",
+        "sqlite3",
+        "asyncio",
+        "jsonschema",
+        "aiohttp",
+        "trustme",
+        "filelock",
+        "cryptography",
+    }
     assert unneeded.isdisjoint(ran.stdout.split())

@@ -26,7 +26,7 @@ runpy.run_module("modelseam", run_name="__main__")
     ("file", "name"),
     [
         ("click/__init__.py", "<module>"),
-        ("commands/cli.py", "main"),
+        ("cli/main.py", "main"),
         ("click/core.py", "parse_args"),
         ("yaml/__init__.py", "<module>"),
         ("threading.py", "_shutdown"),

@@ -60,7 +60,7 @@ def test_a_policy_key_has_a_field_that_something_reads(key):
 
 
 def test_every_module_with_a_command_is_listed():
-    modules = [file for file in (SOURCE / "commands").glob("*.py") if "\ndef command(" in file.read_text("utf-8")]
+    modules = [file for file in (SOURCE / "cli").glob("*.py") if "\ndef command(" in file.read_text("utf-8")]
     assert {file.stem for file in modules} == set(COMMANDS)
 
 

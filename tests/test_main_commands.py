@@ -50,7 +50,7 @@ def test_a_drill_names_a_program_that_crashes(repo):
 
 def test_a_silent_server_is_left_at_the_deadline(repo, server):
     server.will(lambda handler: time.sleep(3600))
-    repo.contract(limits={"timeout": "300ms"}).policy(probe={"confirm": 0})
+    repo.contract(limits={"timeout": "300ms"})
     assert "transport.timeout" in modelseam("probe", status=3)
 
 

@@ -94,7 +94,7 @@ def test_the_mock_still_sees_an_edit_in_a_joined_turn(repo, monkeypatch):
         monkeypatch.setenv("MODELSEAM_MOCK_URL", mock.url)
         declare(repo, None, [user("Read that first.")])
         ask()
-    assert [finding.signal for finding in mock.findings] == ["mock.unmatched"]
+    assert [miss.finding.signal for miss in mock.misses()] == ["mock.unmatched"]
 
 
 def test_the_mock_knows_the_repair_of_a_prompt_that_ends_with_the_models_turn(repo, monkeypatch):

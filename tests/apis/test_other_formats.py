@@ -23,7 +23,7 @@ from modelseam.apis.recorded import Event
 from modelseam.contract.calls import request_body
 from modelseam.contract.model import Contract, Endpoint
 from modelseam.errors import ConfigError
-from modelseam.evidence.calls import api_of, call_of
+from modelseam.evidence.calls import api_of, call_to_send
 from modelseam.evidence.replies import RawReply, raw_reply, stored_reply
 from modelseam.evidence.requests import recorded_api, request_from
 from modelseam.evidence.scrubbing import Scrubber
@@ -50,7 +50,7 @@ def request_of(form, stream=False, **more):
 def call_for(form, stream=False, **more):
     request = request_of(form, stream, **more)
     contract = Contract("", {"main": Endpoint("main", form.api, "http://127.0.0.1:1")}, {}, lambda path: ("", None))
-    return call_of(contract, request, request.body, as_bytes(request.body), "sort", "first")
+    return call_to_send(contract, request, None, "sort", "first")
 
 
 def verdict(call, said):
@@ -112,7 +112,7 @@ class TestEveryStream:
         assert json.dumps(ANSWER) in json.dumps(stored(form, form.says(True)))
 
     def test_it_is_replayed_with_the_same_answer(self, form):
-        raw = raw_reply(request_of(form, True), stored(form, form.says(True)), {}, None)
+        raw = raw_reply(request_of(form, True), stored(form, form.says(True)), None)
         said = Say(b"".join(raw.pieces), headers={"content-type": raw.content_type})
         assert verdict(call_for(form, True), said).text == ANSWER
 

@@ -132,7 +132,7 @@ def test_the_agent_runs_to_its_answer_under_the_mock(repo, server, api, stream, 
     session = mock_session()
     with session.open() as mock:
         assert AGENTS[api](mock.url, stream, history) == ANSWER
-    assert [call.match.step for call in mock.calls] == [0, 1]
+    assert [call.played.exchange.number for call in mock.calls] == [1, 2]
     assert session.findings(mock, must_be_used=True) == ()
 
 

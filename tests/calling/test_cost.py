@@ -123,7 +123,7 @@ def test_an_unknown_cost_is_none():
 
 
 def test_a_limit_on_cost_is_held_in_reports_and_in_the_library(repo, server):
-    repo.contract(main={"price": PRICE}, limits={"cost": 0.000102}).policy(probe={"confirm": 0})
+    repo.contract(main={"price": PRICE}, limits={"cost": 0.000102})
     report = repo.run("probe").report
     assert (report["verdict"], report["results"][0]["cost"], report["spent"]["cost"]) == ("pass", 0.000102, 0.000102)
     assert modelseam.load().ask("answer", VARS).cost == 0.000102
@@ -134,7 +134,7 @@ def test_a_limit_on_cost_is_held_in_reports_and_in_the_library(repo, server):
 
 
 def test_a_limit_on_an_unknown_cost_fails_live_but_not_offline(repo, server):
-    repo.contract(limits={"cost": 1}).policy(probe={"confirm": 0}).pin()
+    repo.contract(limits={"cost": 1}).pin()
     ran = repo.run("probe")
     assert (ran.status, ran.signals, ran.report["spent"]["cost"]) == (1, ["usage.unchecked"], None)
     assert repo.run("check").status == 0

@@ -243,13 +243,13 @@ def test_loopback_skips_the_proxy_and_netrc_never_replaces_the_key(repo, server,
 )
 def test_a_retry_needs_a_short_named_wait(repo, server, first, calls, status):
     server.will(first, chat())
-    ran = repo.contract().policy(probe={"confirm": 0}).run("probe")
+    ran = repo.contract().run("probe")
     assert (ran.status, len(server.requests), ran.report["results"][0]["attempt"]) == (status, calls, calls)
 
 
 def test_there_is_only_one_retry(repo, server):
     server.will(error(429, headers={"retry-after": "0"}))
-    repo.contract().policy(probe={"confirm": 0})
+    repo.contract()
     assert repo.run("probe").report["spent"]["calls"] == len(server.requests) == 2
 
 

@@ -53,7 +53,7 @@ def endpoint(request, repo, serve, tmp_path, monkeypatch):
 def test_every_test_is_recorded_and_an_edit_then_fails_with_no_live_call(repo, endpoint):
     recorded = run_pytest("--modelseam-record")
     assert recorded.returncode == 0, recorded.stdout
-    assert all(question in repo.read("recordings/be-brief.yml") for question in ("One?", "Two?", "Three?"))
+    assert repo.conversations("be-brief").keys() == {"one", "two", "three"}
     assert run_pytest(under=[*MODELSEAM, "check", "--"]).returncode == 0
     assert len(endpoint.requests) == 3
 

@@ -2,12 +2,21 @@
 
 import pytest
 import requests
-from modelseam.evidence.explaining.tool_arguments import argument_difference
+from shelf import masks
 from support import SCHEMA, mock_session
 from support_agent import QUESTION, SYSTEM, TOOLS, agent_contract, whole_loop
 
+from modelseam.evidence.explaining.declared import add_arguments
+from modelseam.evidence.explaining.differences import diff_text, differences
+
 UNIT = {"type": "string", "enum": ["c", "f"]}
 PLACE = {"type": "object", "properties": {"city": {"type": "string"}}}
+
+
+def argument_difference(sent, declared):
+    old, new = {}, {}
+    add_arguments(declared, sent, old, new)
+    return diff_text(differences(old, new, masks())) or None
 
 
 def tool(required=("unit",), **changed):
@@ -36,13 +45,13 @@ def test_another_spelling_is_no_difference(sent):
 @pytest.mark.parametrize(
     ("sent", "words"),
     [
-        (tool(unit={"type": "string", "enum": ["c", "k"]}), "$.unit differs in the values"),
-        (tool(unit={"type": "integer", "enum": [1]}), "$.unit is integer"),
-        (tool(place={"type": "object", "properties": {"town": {"type": "string"}}}), "$.place also has town"),
-        (tool(days={"type": "array", "items": {"type": "string"}}), "$.days[0] is string"),
-        (tool(days={"type": "array", "description": "Days ago."}), "$.days has another description"),
-        (tool(required=()), "$ does not require unit"),
-        (None, "$ lacks"),
+        (tool(unit={"type": "string", "enum": ["c", "k"]}), "arguments.unit.values"),
+        (tool(unit={"type": "integer", "enum": [1]}), "- string\n+ integer"),
+        (tool(place={"type": "object", "properties": {"town": {"type": "string"}}}), "arguments.place.arguments.town"),
+        (tool(days={"type": "array", "items": {"type": "string"}}), "arguments.days.items.type"),
+        (tool(days={"type": "array", "description": "Days ago."}), "+ Days ago."),
+        (tool(required=()), "arguments.unit.required"),
+        (None, "arguments.unit @@"),
     ],
 )
 def test_a_change_is_named(sent, words):

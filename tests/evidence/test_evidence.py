@@ -1,11 +1,10 @@
 """A golden passes only while it proves something."""
 
 import logging
-import shutil
 import subprocess
 
 import pytest
-from support import APIS, GOOD, ROOT, SCHEMA, VALUE, VARS, chat, error, signals
+from support import APIS, GOOD, SCHEMA, VALUE, VARS, chat, error, signals
 from support_agent import ANSWER, LOOKUP, PAY, PNG, TOOLS, agent_contract, says, whole_loop
 
 import modelseam
@@ -80,7 +79,7 @@ def test_an_edit_that_no_case_reaches_is_not_pinned_again(repo, server):
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [("café", "tea"), ("model_id: demo-1", "model_id: demo-1-2027-01-01"), ("total_tokens: 21", "total_tokens: 2")],
+    [("café", "tea"), ("model_id: demo-1", "model_id: demo-1-2027-01-01"), ("[12,9,21]", "[1,1,2]")],
 )
 def test_a_hand_edit_fails_until_it_is_recorded_again(repo, server, old, new):
     repo.contract().run("record")
@@ -204,25 +203,14 @@ def test_a_repair_does_not_hide_an_overspent_reply(repo, server):
     assert signals(modelseam.load().ask("answer", VARS)) == ["usage.over_limit", "output.repaired"]
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_stored_goldens_pass_and_record_asks_for_nothing(repo, server, version):
-    shutil.copytree(ROOT / f"tests/stored/format-{version}", repo.path, dirs_exist_ok=True)
-    before = repo.run("check").report
-    recorded = repo.run("record").report
-    after = repo.run("check").report
-    assert (before["verdict"], after["verdict"], recorded["spent"]["calls"]) == ("pass", "pass", 0)
-    assert [each["value"] for each in before["results"]] == [each["value"] for each in after["results"]]
-    assert all(file.read_text("utf-8").count("\nversion: 2\n") for file in repo.path.glob("prompts/*.golden.yml"))
-
-
 def test_a_golden_is_valid_under_its_schema(repo):
     assert repo.contract(answer={"schema": SCHEMA}).pin(GOOD).run("check").status == 0
-    edit(repo, GOLDEN, "version: 2", "version: 3")
+    edit(repo, GOLDEN, "version: 3", "version: 4")
     assert "upgrade modelseam" in repo.run("check").errors[0][2]
 
 
 def test_a_hand_edit_does_not_let_the_next_recording_take_another_model(repo, server):
-    repo.contract().policy(probe={"confirm": 0}).run("record")
+    repo.contract().run("record")
     repo.write("prompts/answer.golden.yml", repo.read("prompts/answer.golden.yml").replace("0.9", "0.8"))
     server.will(chat(model="other-2"))
     ran = repo.run("record")

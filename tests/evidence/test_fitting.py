@@ -97,9 +97,10 @@ RENAMED = {"type": "object", "required": ["reply"]}
         ({"temperature": 0, "response_format": response_format(RENAMED)}, ["mock.differs"]),
         ({"temperature": 0, "tools": [function("t", RENAMED)], "tool_choice": "required"}, ["mock.differs"]),
         ({"temperature": 0, "tools": [function("search", {})]}, ["mock.differs"]),
-        ({"temperature": 1}, ["mock.params"]),
+        ({"temperature": 1}, ["mock.unmatched"]),
+        ({"temperature": 0, "top_p": 0.5}, ["mock.params"]),
         ({}, ["mock.params"]),
-        ({"temperature": 0, "model": "demo-2"}, ["mock.params"]),
+        ({"temperature": 0, "model": "demo-2"}, ["mock.unmatched"]),
     ],
 )
 def test_schemas_tools_and_params(repo, fields, wanted):

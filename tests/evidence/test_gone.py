@@ -142,7 +142,7 @@ def test_a_test_that_did_not_run_is_listed_and_goes_only_by_force(committed):
     assert "did not send 2 of its 3 requests" in finding["message"]
     assert committed.run("check", "abc").signals == []
     assert committed.run("record --prune --force", "a").signals == []
-    assert committed.saved.count("- name:") == 1
+    assert committed.saved.count("place: ") == 1
 
 
 def test_a_test_that_was_deleted_goes_and_a_skipped_one_stays(committed):

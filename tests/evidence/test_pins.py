@@ -296,7 +296,6 @@ def test_a_written_golden_says_nothing_about_which_model_answers(repo):
 
 def test_a_renamed_case_keeps_its_reply_until_it_has_a_new_one(repo, server):
     repo.contract().run("record")
-    repo.policy(probe={"confirm": 0})
     before = repo.read(GOLDEN)
     repo.contract(answer={"cases": {"renamed": {"vars": VARS}}})
     server.will(error(500), chat())

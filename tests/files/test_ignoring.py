@@ -1,15 +1,12 @@
 import subprocess
-from random import Random
 
 import pytest
 
 from modelseam.errors import ConfigError
 from modelseam.files.folder import Folder
-from modelseam.files.ignoring import ignored_by_git, matching_globs
+from modelseam.files.ignoring import git_ignores, matching_globs, own_files
 
 PATHS = ["a.txt", "a.orig", "p/a.txt", "p/a.orig", "p/keep.orig", "p/d/a.txt", "p/d/e/b.md", "d/a.txt", "p/é x.txt"]
-RULES = ["*.orig", "!keep.orig", "d/", "!d/", "/d", "p/*", "p/**", "!p/d", "!*.txt", "*", "!*/", "**/e", "a.txt", "#a"]
-RULES += ["p/**/a.txt", "d/**/", "*.md  ", "[", "!", "a.txt/", "é*", "\\"]
 
 
 @pytest.fixture
@@ -26,28 +23,22 @@ def git(tmp_path, monkeypatch):
     return run
 
 
-def test_it_agrees_with_git(git, tmp_path):
-    folder, random = Folder(tmp_path / "clone", None), Random(1)
-    git("config", "--global", "core.excludesFile", str(tmp_path / "mine"))
+def test_what_git_ignores_is_left_out_unless_it_is_tracked(git, tmp_path):
     git("add", "p/d/a.txt")
-    for _ in range(60):
-        for file in (".gitignore", "p/.gitignore", ".git/info/exclude", "../mine"):
-            folder.write(file, "\r\n".join(random.sample(RULES, random.randrange(4))) + "\n", fsync=False)
-        wanted = set(git("ls-files", "-z", "--others", "--ignored", "--exclude-standard").split("\0")) & set(PATHS)
-        assert ignored_by_git(folder, PATHS) == wanted
+    Folder(tmp_path, None).write("clone/.gitignore", "d/\n*.orig\n!keep.orig\n")
+    assert set(own_files(tmp_path / "clone/p", lambda home, names: True)) == {
+        "a.txt",
+        "keep.orig",
+        "d/a.txt",
+        "é x.txt",
+    }
+    assert git_ignores(tmp_path / "clone")("p/d/e/b.md")
 
 
-def test_paths_start_at_the_contracts_folder(git, tmp_path):
-    Folder(tmp_path, None).write("config/git/ignore", "/p/a.orig\n/a.txt\n")
-    folder = Folder(tmp_path / "clone/p", None)
-    assert ignored_by_git(folder, ["a.orig", "a.txt", "../a.txt"]) == {"a.orig", "../a.txt"}
-
-
-def test_a_checkout_with_no_git_still_has_its_gitignore(tmp_path, monkeypatch):
+def test_a_folder_with_no_usable_git_is_simply_walked(git, tmp_path, monkeypatch):
+    Folder(tmp_path, None).write("clone/.gitignore", "*\n")
     monkeypatch.setenv("PATH", "")
-    folder = Folder(tmp_path, tmp_path)
-    folder.write(".gitignore", "Thumbs.db\n")
-    assert ignored_by_git(folder, ["p/Thumbs.db", "p/a.txt"]) == {"p/Thumbs.db"}
+    assert set(own_files(tmp_path / "clone", lambda home, names: True)) == {".gitignore", *PATHS}
 
 
 @pytest.mark.parametrize(

@@ -7,14 +7,7 @@ import pytest
 from support import GOOD, chat, error
 from support_agent import LOOKUP, agent_contract, says, whole_loop
 
-from modelseam.probing import compare
-
 CHANGED = '{"answer": "tea", "confidence": 0.9}'
-
-
-@pytest.fixture(autouse=True)
-def no_pauses(monkeypatch):
-    monkeypatch.setattr(compare, "PAUSES_AFTER_AN_OUTAGE", (0, 0, 0))
 
 
 def by_model(server, **replies):

@@ -19,7 +19,7 @@ from modelseam.history.store import open_store
 from modelseam.probing import sampler
 from modelseam.probing.plan import plan_of
 from modelseam.probing.probe import probe, probe_for_release
-from modelseam.probing.sequential import EndpointSampling, Evidence, Outcome
+from modelseam.probing.sequential import EndpointSampling, Outcome, Standing
 from modelseam.signals import Signal
 
 SCALE = int(os.environ.get("SIMULATION_SCALE", "1"))
@@ -248,7 +248,7 @@ def test_an_endpoint_that_slows_down_is_still_noticed(tier, prompts):
 
 def is_red(rng, prompts, outcome_of_first_prompt=lambda: None):
     """One night of the sampling rule alone, which is quick enough to measure small rates."""
-    sampling, now = EndpointSampling([Evidence(1) for _ in range(prompts)], lambda reason: True), 0.0
+    sampling, now = EndpointSampling([Standing(1) for _ in range(prompts)], lambda reason: True), 0.0
     while turn := sampling.next_turn(now):
         now = turn.starts_at + 0.5
         (noise,) = rng.choices([Outcome.OUTAGE, Outcome.BAD_ANSWER, Outcome.PASSED], cum_weights=[0.035, 0.045, 1])

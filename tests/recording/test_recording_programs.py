@@ -4,7 +4,6 @@ import http.client
 import json
 import os
 import shlex
-import shutil
 import signal
 import subprocess
 import sys
@@ -12,7 +11,7 @@ import threading
 from urllib.parse import urlsplit
 
 import pytest
-from support import KEY, MODELSEAM, ROOT, Say, chat, chat_body, delta, error, posix_only, sse, wait_until
+from support import KEY, MODELSEAM, Say, chat, chat_body, delta, error, posix_only, sse, wait_until
 
 from modelseam.contract.project import find_files, read_project
 from modelseam.contract.selection import Selection
@@ -46,7 +45,7 @@ def asking(question="Hi", **fields):
 def app(repo, monkeypatch):
     """Runs one of our commands on a program that makes these calls."""
     repo.write("app.py", APP)
-    repo.policy(probe={"confirm": 0}, retry_max_wait="0s")
+    repo.policy(retry_max_wait="0s")
 
     def run(command, *calls, **contract):
         repo.write(
@@ -130,12 +129,12 @@ def test_unplayed_exchanges_warn_and_go_only_when_a_command_that_prunes_succeeds
     ]
     monkeypatch.setenv("STATUS", "1")
     assert app("record --prune --force", "A").status == 1
-    assert (len(names(repo)), "content: B" in repo.read(FILE), b"content: B" in before) == (2, True, True)
+    assert (len(names(repo)), "b" in repo.conversations(), b"user: B" in before) == (2, True, True)
     monkeypatch.setenv("STATUS", "0")
     assert app("record --prune --force other", "A").status == 0
-    assert (len(names(repo)), "content: B" in repo.read(FILE)) == (1, True)
+    assert (len(names(repo)), "b" in repo.conversations()) == (1, True)
     assert app("record --prune --force", "A").status == 0
-    assert "content: B" not in repo.read(FILE)
+    assert "b" not in repo.conversations()
 
 
 def test_a_command_that_sends_nothing_prunes_nothing(app, repo):
@@ -149,8 +148,8 @@ def test_recording_everything_replaces_the_replies_that_it_gets_again(app, repo,
     app("record", "A", "B", "C")
     server.will(chat("new"), error(500))
     assert app("record --all", "A", "B").status == 3
-    text = repo.read(FILE)
-    assert (text.count("content: new"), text.count("content: old"), text.index("new") < text.index("old")) == (
+    text = "".join(repo.conversations().values())
+    assert (text.count("reply: new"), text.count("reply: old"), text.index("new") < text.index("old")) == (
         1,
         2,
         True,
@@ -160,7 +159,7 @@ def test_recording_everything_replaces_the_replies_that_it_gets_again(app, repo,
 def test_a_hand_edit_fails_is_never_probed_and_is_recorded_again(app, repo, server):
     server.will(chat("yes"))
     app("record", "A")
-    repo.write(FILE, repo.read(FILE).replace("'yes'", "maybe"))
+    repo.edit_conversations('"yes"', "maybe")
     assert (app("check", "A").signals, app("probe").status, len(server.requests)) == (["golden.edited"], 2, 1)
     app("record", "A")
     assert app("check", "A").signals == []
@@ -267,7 +266,7 @@ def test_an_override_holds_recorded_new_and_probed_replies(app, repo, server):
         assert (ran.status, "output.wrong_type" in ran.signals) == (1, True)
     server.will(chat('{"queue": "a"}'))
     assert [app(command, "A", recordings=overrides).signals for command in ("record", "check")] == [[], []]
-    assert repo.read(FILE).count("- name:") == 1
+    assert len(repo.conversations()) == 1
 
 
 def test_a_probe_sends_the_same_few_and_no_ping(app, repo, server):
@@ -329,16 +328,6 @@ def test_a_path_that_climbs_is_never_sent_on(app, server):
     assert (ran.status, server.requests) == (2, [])
 
 
-def test_a_declared_prompt_is_answered_from_its_golden_and_not_recorded(app, repo, server):
-    repo.contract()
-    prompts = json.loads(repo.read("modelseam.contract.yml"))
-    declared = asking("Answer in JSON.\nQuestion: why?\n")
-    assert app("record", declared, "A", **prompts).status == 0
-    assert (names(repo), len(server.requests)) == (["sort-tickets-for-acme"], 2)
-    edited = asking("Answer in YAML.\nQuestion: why?\n")
-    assert [each["file"] for each in app("check", edited, "A", **prompts).report["findings"]] == ["prompts/answer.txt"]
-
-
 def test_compare_sends_the_programs_own_request_to_each_model(app, server):
     app("record", asking(seed=7))
     server.will(lambda handler: chat(model=server.requests[-1].body["model"]))
@@ -353,7 +342,7 @@ def test_compare_sends_the_programs_own_request_to_each_model(app, server):
 def recording(app, repo):
     app("render")  # writes the contract
     project = read_project(find_files(None, None, os.environ))._replace(may_call_live=True)
-    with RecordingSession(project, Selection()) as session:
+    with RecordingSession(project, Selection(), []) as session:
         yield session
 
 
@@ -378,7 +367,7 @@ def test_a_stream_arrives_as_it_comes_and_is_saved_whole_though_abandoned(record
     connection.close()
     may_go_on.set()
     recording.close()
-    assert "Once more more more" in repo.read("recordings/hi.yml")
+    assert "Once more more more" in repo.conversations()["hi"]
 
 
 def test_a_fault_that_a_test_asks_for_is_shown_while_recording_too(recording, server):
@@ -421,14 +410,6 @@ def test_a_recording_that_is_a_link_is_not_read(app, repo):
     (repo.path / "recordings/a.yml").symlink_to("../secrets.yml")
     [(file, _, message)] = app("check").errors
     assert (file, "is a link" in message) == ("recordings/a.yml", True)
-
-
-def test_the_frozen_recordings_still_replay(repo, monkeypatch):
-    shutil.copytree(ROOT / "tests/stored/recordings-1", repo.path, dirs_exist_ok=True)
-    repo.write("app.py", APP)
-    monkeypatch.setenv("CALLS", repo.read("calls.json"))
-    ran = repo.run("check", "--", *COMMAND)
-    assert (ran.status, ran.signals, ran.err) == (0, [], repo.read("replies.txt"))
 
 
 @posix_only

@@ -72,7 +72,7 @@ def test_a_recording_of_which_nothing_can_be_sent_is_named(app, command):
 def test_a_probe_warns_of_a_recording_that_a_hand_edit_keeps_it_from_sending(app, repo, server):
     server.will(chat("first"))
     app("record", "A", asking("Other"))
-    repo.write(FILE, repo.read(FILE).replace("first", "edited"))
+    repo.edit_conversations("first", "edited")
     assert app("probe").report["notes"][0].startswith("warning: not sent, since they were edited by hand: sort-")
 
 

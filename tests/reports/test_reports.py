@@ -107,7 +107,7 @@ def test_text_stays_text(text):
 @pytest.mark.parametrize("output_format", FORMATS)
 def test_a_hostile_reply_makes_no_command_and_no_output(repo, server, actions, output_format):
     server.will(error(500, EVERYTHING), chat(EVERYTHING, model=EVERYTHING + "\ud800"))
-    ran = repo.contract().policy(probe={"samples": 2, "confirm": 0}).text("probe", "--format", output_format)
+    ran = repo.contract().policy(probe={"samples": 2}).text("probe", "--format", output_format)
     assert [line.split(" ")[0] for line in commands_in(ran.out + ran.err)] == ["::error"] * 3
     assert "##[" not in ran.err
     assert re.findall(r"^(\w+)<<", (actions / "output").read_text(), re.M) == OUTPUTS
@@ -147,7 +147,7 @@ def echoes():
 def test_an_echoed_key_is_written_nowhere(repo, server, actions, monkeypatch, where):
     monkeypatch.setenv("MODELSEAM_INCLUDE_CONTENT", "true")
     server.will(echoes()[where])
-    repo.contract(main={"stream": "stream" in where}, answer={"stale_max_age": "1h"}).policy(probe={"confirm": 0})
+    repo.contract(main={"stream": "stream" in where}, answer={"stale_max_age": "1h"})
     runs = [repo.text("record"), *(repo.text("probe", "--format", name) for name in FORMATS), repo.text("replay", "1")]
     written = repo.everything_written() + b"".join(file.read_bytes() for file in actions.rglob("*") if file.is_file())
     everything = written.decode(errors="replace") + "".join(ran.out + ran.err for ran in runs)
@@ -164,7 +164,7 @@ def test_a_url_from_the_environment_is_redacted(repo, server, monkeypatch):
 
 def test_what_forks_can_read_holds_no_content(repo, server, actions):
     server.will(chat('{"answer": "PRIVATE", "confidence": 1}'), chat("PRIVATE"))
-    repo.contract(answer={"stale_max_age": "1h"}).policy(probe={"samples": 2, "confirm": 0}).text("probe")
+    repo.contract(answer={"stale_max_age": "1h"}).policy(probe={"samples": 2}).text("probe")
     saved = Path(re.search(r"report<<.*\n(.*)", (actions / "output").read_text())[1]).read_bytes()
     assert b"output.not_json" in saved
     assert b"PRIVATE" not in saved + repo.everything_written()
@@ -186,7 +186,7 @@ def test_what_forks_can_read_holds_no_content(repo, server, actions):
 def test_live_commands_are_refused_on_commit_events(
     repo, server, actions, monkeypatch, command, event, ref, allowed, runs
 ):
-    repo.contract().pin().policy(probe={"confirm": 0})
+    repo.contract().pin()
     for name, value in {"GITHUB_EVENT_NAME": event, "GITHUB_REF": ref, "MODELSEAM_ALLOW_EVENTS": allowed}.items():
         monkeypatch.setenv(name, value)
     ran = repo.run(command, *["--all"] * (command == "record"))
@@ -199,7 +199,7 @@ def test_a_thousand_failures_fit_in_the_summary(repo, server, actions):
     prompts = {f"prompt-{n}": {"file": "prompts/p.txt", "schema": {"type": "object"}} for n in range(999)}
     ran = (
         repo.contract(prompts=prompts)
-        .policy(probe={"confirm": 0, "budget": {"calls": 1000}}, runbook="https://example.com/a-b")
+        .policy(probe={"budget": {"calls": 1000}}, runbook="https://example.com/a-b")
         .text("probe")
     )
     summary = (actions / "summary").read_text("utf-8")
@@ -221,7 +221,7 @@ def test_the_summary_shrinks_to_the_room_that_is_left(repo, actions):
 def test_junit_counts(repo, server):
     server.will(chat(), chat("{"), error(401))
     suite = ElementTree.fromstring(
-        repo.contract().policy(probe={"samples": 4, "confirm": 0}).text("probe", "--format", "junit").out.encode()
+        repo.contract().policy(probe={"samples": 4}).text("probe", "--format", "junit").out.encode()
     )[0]
     assert [suite.get(name) for name in ("tests", "failures", "skipped")] == ["4", "2", "1"]
     assert [failure.get("type") for failure in suite.iter("failure")] == ["output.not_json", "error.auth"]

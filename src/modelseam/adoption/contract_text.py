@@ -21,7 +21,7 @@ from modelseam.contract.file_settings import models_agree
 from modelseam.contract.stubs import STUB, stubs_in
 from modelseam.errors import ConfigError, some_of
 from modelseam.evidence.strays import prompt_like_files
-from modelseam.files.ignoring import ignored_by_git
+from modelseam.files.ignoring import git_ignores
 from modelseam.files.yaml_writer import write_yaml
 
 _EXAMPLE_MODEL = "meta-llama/llama-3.3-70b-instruct:free"
@@ -109,7 +109,8 @@ def _unused_files(scaffold: Scaffold, entries: Sequence[Entry]) -> list[str]:
     """The files that `check` would call unlisted."""
     pinned = {path for entry in entries for path in pinned_paths(entry)}
     unused = set(filter(may_be_a_prompt, prompt_like_files(scaffold.folder, pinned))) - pinned
-    return sorted(unused - ignored_by_git(scaffold.folder, unused))
+    is_ignored = git_ignores(scaffold.folder.path)
+    return sorted(path for path in unused if not is_ignored(path))
 
 
 def _as_glob(path: str) -> str:

@@ -11,7 +11,7 @@ from modelseam.errors import ConfigError
 from modelseam.evidence.storage.files import GOLDEN_ENDINGS
 from modelseam.evidence.strays import prompt_folder_in
 from modelseam.files.folder import Folder, is_readme
-from modelseam.files.ignoring import GitIgnore
+from modelseam.files.ignoring import own_files
 from modelseam.files.paths import relative_path
 
 CODE_FILE = re.compile(
@@ -20,7 +20,6 @@ CODE_FILE = re.compile(
 
 # Outside a prompt folder: `triage.prompt.yml`, `triage.prompty`, `system_prompt.txt`.
 _PROMPT_FILE = re.compile(r".+\.prompty?|(.*[-_.])?(system|user)?prompt\.(txt|md|j2|jinja2?|ya?ml|json)", re.I)
-_OTHER_PEOPLES = frozenset({"node_modules", "site-packages", "vendor", "third_party", "__pycache__"})
 _NOT_THE_PRODUCT = frozenset({"tests", "test", "__tests__", "fixtures", "__fixtures__", "testdata", "docs"})
 
 
@@ -32,7 +31,7 @@ class Found(NamedTuple):
 
 def find_prompt_files(folder: Folder, given: Sequence[str]) -> Found:
     """`given` are the files and folders of `--prompts`. With none, names show where the prompts are."""
-    files = list(_files_under(folder, GitIgnore(folder), ""))
+    files = list(_files_under(folder, ""))
     found = Found({}, [], [path for path in files if CODE_FILE.search(path)])
     for written in given:
         found.candidates.update(_given_files(folder, written))
@@ -55,7 +54,7 @@ def _given_files(folder: Folder, written: str) -> dict[str, str]:
     if not os.path.isdir(written):
         return {path: posixpath.dirname(path)}
     home = "" if path == "." else path
-    return dict.fromkeys(filter(may_be_a_prompt, _files_under(folder, GitIgnore(folder), home)), home)
+    return dict.fromkeys(filter(may_be_a_prompt, _files_under(folder, home)), home)
 
 
 def may_be_a_prompt(path: str) -> bool:
@@ -71,28 +70,15 @@ def _home_of(path: str) -> str | None:
     return prompt_folder_in(parent) or (parent if _PROMPT_FILE.fullmatch(name) else None)
 
 
-def _files_under(folder: Folder, git: GitIgnore, start: str) -> Iterator[str]:
-    """Leaves out hidden files, what git ignores, installed packages, and projects with a contract of their own."""
-    pending, entered = [start], set()
-    while pending:
-        home = pending.pop()
-        try:
-            real_path = folder.real_path(home or ".")
-            entries = sorted(os.scandir(real_path), key=lambda entry: entry.name)
-        except (OSError, ConfigError):  # unreadable, or a link that leads out of the repository
-            continue
-        stands_apart = any(each.name == "pyvenv.cfg" or each.name.startswith(f"{CONTRACT}.") for each in entries)
-        if real_path in entered or (stands_apart and home != start):
-            continue
-        entered.add(real_path)
-        folders = []
-        for entry in entries:
-            path = posixpath.join(home, entry.name)
-            is_hidden = entry.name.startswith(".") and entry.name not in (".github", ".prompts")
-            if is_hidden or entry.name in _OTHER_PEOPLES or git.ignores(path):
-                continue
-            if os.path.isdir(entry.path):
-                folders.append(path)
-            else:
-                yield path
-        pending += reversed(folders)
+def _files_under(folder: Folder, start: str) -> Iterator[str]:
+    """Leaves out hidden files, and projects with a contract of their own."""
+
+    def is_hidden(path: str) -> bool:
+        name = posixpath.basename(path)
+        return name.startswith(".") and name not in (".github", ".prompts")
+
+    def enters(home: str, names: list[str]) -> bool:
+        stands_apart = home.endswith("third_party") or any(name.startswith(f"{CONTRACT}.") for name in names)
+        return not stands_apart and not is_hidden(home)
+
+    return (path for path in own_files(folder.path, enters, start) if not is_hidden(path))

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from modelseam.contract.project import Project
 from modelseam.evidence.storage.files import GOLDEN_ENDINGS
 from modelseam.files.folder import Folder, is_readme
-from modelseam.files.ignoring import ignored_by_git, matching_globs
+from modelseam.files.ignoring import git_ignores, matching_globs
 from modelseam.findings import Finding
 from modelseam.signals import Signal
 
@@ -27,9 +27,11 @@ def stray_files(project: Project) -> Iterator[Finding]:
     candidates = prompt_like_files(folder, pinned)
     unused = [path for path in candidates if path not in own_goldens and not folder.was_read(path)]
     unused = [path for path in dict.fromkeys(unused) if not is_readme(path)]
-    ignored = matching_globs(contract.ignore, unused) | ignored_by_git(folder, unused)
+    if not unused:
+        return
+    listed, is_ignored = matching_globs(contract.ignore, unused), git_ignores(folder.path)
     for path in unused:
-        if path in ignored:
+        if path in listed or is_ignored(path):
             continue
         if path.endswith(GOLDEN_ENDINGS):
             yield Finding(Signal.GOLDEN_ORPHAN, "no prompt has this golden", file=path, line=1)

@@ -78,7 +78,7 @@ class RecordingSession:
 
     def run(self, *, prune: bool = False, force: bool = False) -> Report:
         """Runs the program, and then tidies the files. It prunes only if all went well."""
-        status = None
+        status, was_asked_to_prune = None, prune
         with self:
             try:
                 status = run_program(self._program, self.mock)
@@ -115,7 +115,7 @@ class RecordingSession:
             # An edited prompt comes under its override only now that it is paired with the recording that it replaces.
             findings += [finding for exchange in saved for finding in self.session.breaches(exchange)]
         findings = [*report.findings, *decide(findings, self.evidence.project.policy)]
-        return report._replace(results=self._samples(prune), findings=findings, notes=notes)
+        return report._replace(results=self._samples(was_asked_to_prune), findings=findings, notes=notes)
 
     def report(self, status: int | None = None, *, must_be_used: bool = False, prune: bool = False) -> Report:
         """What this session has found so far."""

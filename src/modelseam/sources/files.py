@@ -1,6 +1,7 @@
 """The text files of a repository that may hold a prompt, read once and only when asked for."""
 
 import os
+import posixpath
 import re
 import time
 from collections.abc import Iterator
@@ -11,13 +12,15 @@ from modelseam.bounds import MIB
 from modelseam.contract.recordings import FOLDER
 from modelseam.files.folder import Folder
 from modelseam.files.git import git
+from modelseam.files.ignoring import own_files
 
 WORD = re.compile(r"\w+")
 
 _ESCAPE_OR_PREFIX = re.compile(r"\\[nrt]|\b[fr]{1,2}(?=['\"])")
-_OTHERS_FOLDERS = {"node_modules", "site-packages", "__pycache__", "vendor", "cassettes"}
 _BUILT_FOLDERS = {"dist", "build", "target"}
-_SKIPPED_ENDINGS = (".golden.yml", ".lock", "-lock.json", ".log", ".map", ".min.js", ".pem", ".key", ".env")
+_NO_SOURCE = re.compile(
+    rf"(^|/)(\.[^/]*|{FOLDER}/(media/.*|.*\.yml))$|(\.golden\.yml|\.lock|-lock\.json|\.log|\.map|\.min\.js|\.pem|\.key|\.env)$"
+)
 _LARGEST_FILE, _ALL_FILES, _MOST_FILES = MIB, 64 * MIB, 20_000
 
 
@@ -61,36 +64,17 @@ class SourceFiles:
         return self.words.count(in_words(text))
 
     def _paths(self) -> Iterator[str]:
-        skipped = []
-        for parent, folders, names in os.walk(self.root):
-            if "pyvenv.cfg" in names or "conda-meta" in folders:
-                folders.clear()
-                continue
-            skipped += [os.path.join(parent, name, "") for name in folders if _is_most_often_output(name)]
-            is_ours = os.path.basename(parent) == FOLDER
-            others = {*_OTHERS_FOLDERS, "media"} if is_ours else _OTHERS_FOLDERS
-            folders[:] = sorted(name for name in folders if name not in others and not _is_most_often_output(name))
-            for name in sorted(names):
-                if _may_be_source(name) and not (is_ours and name.endswith(".yml")):
-                    yield os.path.join(parent, name)
-        # What git does not ignore in such a folder is source after all.
-        folders_of_output = tuple(skipped)
-        for name in git(self.root, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0"):
-            path = os.path.normpath(os.path.join(self.root, name))
-            if (
-                path.startswith(folders_of_output)
-                and _OTHERS_FOLDERS.isdisjoint(name.split("/"))
-                and _may_be_source(os.path.basename(path))
-            ):
-                yield path
+        # With no git to say what is ignored, the usual folders of output are passed over by their names.
+        has_git = bool(git(self.root, "rev-parse", "--git-dir"))
 
+        def enters(home: str, names: list[str]) -> bool:
+            name = posixpath.basename(home)
+            is_output = name in _BUILT_FOLDERS or (name.startswith(".") and name != ".github")
+            return name != "cassettes" and (has_git or not is_output)
 
-def _is_most_often_output(folder: str) -> bool:
-    return folder in _BUILT_FOLDERS or (folder.startswith(".") and folder != ".github")
-
-
-def _may_be_source(file: str) -> bool:
-    return not file.startswith(".") and not file.endswith(_SKIPPED_ENDINGS)
+        for path in own_files(self.root, enters):
+            if not _NO_SOURCE.search(path):
+                yield os.path.join(self.root, path)
 
 
 def in_words(text: str) -> str:

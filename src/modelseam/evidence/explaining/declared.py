@@ -95,7 +95,7 @@ def _tools(call: Call, pinned: ModelRequest, request: ModelRequest) -> tuple[Jso
     old: Json = {"tools": {name: {"description": _words(tool.description)} for name, tool in declared.items()}}
     new: Json = {"tools": {name: {"description": _words(tool.description)} for name, tool in sent.items()}}
     for name in declared.keys() & sent.keys():
-        _add_arguments(declared[name].schema, sent[name].schema, old["tools"][name], new["tools"][name])
+        add_arguments(declared[name].schema, sent[name].schema, old["tools"][name], new["tools"][name])
     if declared and request.tool_choice == "none" != pinned.tool_choice and request.messages[-1].role != "tool":
         new["tools turned off"] = True
     if request.forced_tool in prompt.tools and request.forced_tool != pinned.forced_tool:
@@ -106,7 +106,7 @@ def _tools(call: Call, pinned: ModelRequest, request: ModelRequest) -> tuple[Jso
     return old, new
 
 
-def _add_arguments(declared: Any, sent: Any, old_tool: Json, new_tool: Json) -> None:
+def add_arguments(declared: Any, sent: Any, old_tool: Json, new_tool: Json) -> None:
     """Adds what both schemas say of each argument, however deep."""
     pending: list[tuple[Any, Any, Json, Json, int]] = [(declared, sent, old_tool, new_tool, 0)]
     for declared_part, sent_part, old, new, depth in pending:

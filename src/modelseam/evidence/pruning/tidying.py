@@ -26,11 +26,11 @@ _MOST_PAIRS = 50_000  # of recordings, that are weighed one by one
 
 def tidy(evidence: Evidence, recordings: Sequence[Recording], run: Run, going: set[Exchange], *, prune: bool) -> None:
     """`recordings` are all that there are, with those that the command began."""
-    masks, saved, unplayed = evidence.masks, set(run.saved), set(run.unplayed)
+    masks, saved, played = evidence.masks, set(run.saved), {*run.saved, *run.replayed}
     files_before = [path for recording in recordings for path in recording.files]
     media_before = media_of(recordings) if going else set()
     state_before = {recording: (recording.name, recording.replaces) for recording in recordings}
-    idle = {recording.name: recording for recording in recordings if unplayed.issuperset(recording.exchanges)}
+    idle = {recording.name: recording for recording in recordings if played.isdisjoint(recording.exchanges)}
     emptied = {name: recording for name, recording in idle.items() if going.issuperset(recording.exchanges)}
     kept = [recording for recording in recordings if recording.exchanges and recording.name not in emptied]
     new = [recording for recording in kept if saved.issuperset(recording.exchanges)]
@@ -46,7 +46,7 @@ def tidy(evidence: Evidence, recordings: Sequence[Recording], run: Run, going: s
             recording.replaces = None
         is_touched = predecessor or any(exchange in saved or exchange in going for exchange in recording.exchanges)
         if is_touched:
-            _arrange(recording, predecessor, going, saved, masks)
+            _arrange(recording, predecessor, going, saved, played, masks)
         if is_touched or state_before[recording] != (recording.name, recording.replaces):
             changed.append(recording)
 
@@ -97,7 +97,12 @@ def _name_recordings(evidence: Evidence, new: Sequence[Recording], kept: Sequenc
 
 
 def _arrange(
-    recording: Recording, predecessor: Recording | None, going: set[Exchange], saved: set[Exchange], masks: Masks
+    recording: Recording,
+    predecessor: Recording | None,
+    going: set[Exchange],
+    saved: set[Exchange],
+    played: set[Exchange],
+    masks: Masks,
 ) -> None:
     """Leaves out what goes, and gives each conversation its name and place."""
     lost = [each for each in (predecessor or recording).conversations if each.exchanges[0] in going]
@@ -108,7 +113,11 @@ def _arrange(
     unnamed = [each for each in conversations if not each.name or each.exchanges[0] in saved or predecessor]
 
     # An heir begins with the same words, or else would be given the same name.
-    heirs = _heirs(lost, conversations, lambda request: _opening_words(request, masks))
+    heirs = _heirs(
+        lost,
+        [each for each in conversations if each.exchanges[0] in played],
+        lambda request: _opening_words(request, masks),
+    )
     others = [conversation for conversation in unnamed if conversation not in heirs]
     heirs |= _heirs([old for old in lost if old not in heirs.values()], others, namer.conversation)
     for heir, old in heirs.items():
