@@ -51,7 +51,7 @@ class Shelf:
     def __init__(self, path, *patterns):
         self.path = path
         endpoint = {"api": "openai-chat", "url": "http://127.0.0.1:1", "model": "demo-1"}
-        contract = {"version": 1, "endpoints": {"main": endpoint}, "prompts": {"answer": {"text": "Hi"}}}
+        contract = {"version": 1, "endpoints": {"main": endpoint}, "prompts": {"answer": {"user": "Hi"}}}
         if not (path / "modelseam.contract.yml").exists():
             (path / "modelseam.contract.yml").write_text(json.dumps(contract | {"recordings": {"mask": patterns}}))
         self.reopen()

@@ -1,5 +1,7 @@
 """`init` on repositories as people have them."""
 
+import subprocess
+
 import pytest
 import yaml
 from support import chat
@@ -70,6 +72,7 @@ def test_a_system_prompt_is_sent_as_one(adopt, repo, server, files, user):
 
 
 def test_it_looks_wherever_git_does_and_says_what_it_left_out(adopt, repo, server):
+    subprocess.run(["git", "init", "-q"], check=True)
     said = adopt(
         {
             ".gitignore": "build/\n*.orig\n",

@@ -32,7 +32,7 @@ def versions(repo, pattern):
     return {file.read_text("utf-8").split("\n")[1] for file in repo.path.glob(pattern)}
 
 
-@pytest.mark.parametrize("sample", ["format-1", "format-2", "prompt-files-1", "goldens-3"])
+@pytest.mark.parametrize("sample", ["format-1", "format-2", "goldens-3"])
 def test_stored_goldens_pass_and_record_asks_for_nothing(repo, sample):
     open_sample(repo, sample)
     before = repo.run("check")

@@ -298,7 +298,7 @@ def test_a_renamed_case_keeps_its_reply_until_it_has_a_new_one(repo, server):
     repo.contract().run("record")
     before = repo.read(GOLDEN)
     repo.contract(answer={"cases": {"renamed": {"vars": VARS}}})
-    server.will(error(500), chat())
+    server.will(*[error(500)] * 5, chat())
     assert [repo.run("pin", "answer", "--keep-replies").status, repo.run("record").status] == [1, 3]
     assert repo.read(GOLDEN) == before
     assert "answer / sum @ main" in repo.run("record").report["notes"][1]

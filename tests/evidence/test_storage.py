@@ -136,7 +136,10 @@ def test_deltas_that_add_more_than_text_are_not_joined(shelf):
 
 
 def test_a_prompt_that_replies_repeat_stands_once(shelf):
-    replies = [{"object": "response", "id": n, "instructions": SYSTEM, "top_p": n, "output": []} for n in range(3)]
+    replies = [
+        {"object": "response", "model": "demo-1", "id": n, "instructions": SYSTEM, "top_p": n, "output": []}
+        for n in range(3)
+    ]
     for reply in replies:
         body = {"model": "demo-1", "instructions": SYSTEM, "input": f"Question {reply['id']}"}
         shelf.save(body, json.dumps(reply).encode(), "openai-responses")
@@ -193,7 +196,7 @@ def test_a_file_that_an_editor_or_a_formatter_has_saved_is_the_same_and_can_be_a
 
 
 def test_a_long_reply_lies_in_a_file_that_no_formatter_takes_for_text(shelf):
-    vector = json.dumps({"data": [{"embedding": [0.5] * 500_000}]}).encode()
+    vector = json.dumps({"data": [{"embedding": [0.5] * 600_000}]}).encode()
     exchange = shelf.save(asking("Hi"), vector)
     [file] = shelf.path.glob("recordings/media/*.json.gz")
     assert b"\0" in file.read_bytes()[:100]

@@ -241,8 +241,7 @@ def test_the_gate_checks_recordings_and_samples_them_as_prompts(repo, server):
     ran = repo.run("gate")
     assert (ran.status, ran.signals, calls(ran)) == (0, [], 1)
 
-    (recording,) = (repo.path / "recordings").glob("*.yml")
-    recording.write_text(recording.read_text("utf-8").replace("0.9", "0.1"), "utf-8")
+    repo.edit_conversations("0.9", "0.1")
     ran = repo.run("gate")
     assert ran.status != 0
     assert calls(ran) == 0

@@ -366,7 +366,7 @@ def test_a_stream_arrives_as_it_comes_and_is_saved_whole_though_abandoned(record
     reply.close()
     connection.close()
     may_go_on.set()
-    recording.close()
+    recording.relay.close()
     assert "Once more more more" in repo.conversations()["hi"]
 
 

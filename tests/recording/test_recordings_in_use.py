@@ -22,7 +22,7 @@ def test_a_rejected_probe_of_a_recording_can_be_judged_again(app, repo, server):
     server.will(chat('{"queue": "a"}'), chat('{"team": "a"}'))
     app("record", "A")
     assert app("probe").signals == ["output.missing_field"]
-    [rejected] = json.loads(app("history").out)["rejected"]
+    rejected = json.loads(app("history").out)["rejected"][0]
     assert app(f"replay {rejected['id']}").signals == ["output.missing_field"]
     app("record --all", "A")
     assert app(f"replay {rejected['id']}").signals == []
@@ -70,7 +70,7 @@ def test_a_recording_of_which_nothing_can_be_sent_is_named(app, command):
 
 
 def test_a_probe_warns_of_a_recording_that_a_hand_edit_keeps_it_from_sending(app, repo, server):
-    server.will(chat("first"))
+    server.will(chat("first"), chat())
     app("record", "A", asking("Other"))
     repo.edit_conversations("first", "edited")
     assert app("probe").report["notes"][0].startswith("warning: not sent, since they were edited by hand: sort-")

@@ -19,9 +19,9 @@ from modelseam.faults.script import FAULT_HEADER
 from modelseam.files.paths import relative_path
 from modelseam.github.context import refuse_commit_events
 from modelseam.intercept.environment import is_under_modelseam, program_environment
-from modelseam.intercept.own_process import catch_own_calls
 from modelseam.intercept.proxy import HOST_VARIABLES
 from modelseam.mock.mock import Mock
+from modelseam.mock.own_process import catch_own_calls
 from modelseam.mock.session import MockSession
 from modelseam.recording.program import RecordingSession
 from modelseam.reports.report import Report

@@ -49,7 +49,7 @@ def shared_by(exchange: Exchange) -> Shared:
 def _shown(exchange: Exchange) -> Json:
     """What references may point at."""
     answer, body = exchange.answer, exchange.reply.get("reply", exchange.reply.get("reply_text"))
-    has_answer = answer.text or answer.calls
+    has_answer = answer.text is not None or answer.calls or answer.model_id
     return {
         "reply": pack(answer.text),
         "calls": [pack(arguments) for _, arguments in answer.calls],
