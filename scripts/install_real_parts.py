@@ -22,7 +22,7 @@ CONDA_PACKAGES = {
     "llama": ["llama.cpp=9222=cpu*"],
     "python": ["python=3.14", "pip"],
 }
-NPM_PACKAGE = "openai@6"
+NPM_PACKAGES = ["openai@6", "prettier@3.10.3"]
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MODEL_FILES = [
     "config.json",
@@ -49,7 +49,7 @@ def main() -> None:
     ensure("model", [MODEL, MODELFILE], install_model)
     if shutil.which("npm") is None:
         ensure("nodejs", ["nodejs"], partial(install_from_conda, ["nodejs"]))
-    ensure("node", [NPM_PACKAGE], install_npm_package)
+    ensure("node", NPM_PACKAGES, install_npm_packages)
     ensure("wheels", [sys.version, *(lock.read_text("utf-8") for lock in LOCKS)], download_locked_wheels)
 
 
@@ -73,10 +73,10 @@ def install_from_conda(packages: list[str], folder: Path) -> None:
     run("micromamba", "create", "--quiet", "--yes", "--prefix", folder, "--channel", "conda-forge", *packages)
 
 
-def install_npm_package(folder: Path) -> None:
+def install_npm_packages(folder: Path) -> None:
     folder.mkdir()
     environment = os.environ | {"PATH": f"{os.environ['PATH']}{os.pathsep}{TOOLS / 'nodejs/bin'}"}
-    run("npm", "install", "--prefix", folder, "--no-audit", "--no-fund", "--silent", NPM_PACKAGE, env=environment)
+    run("npm", "install", "--prefix", folder, "--no-audit", "--no-fund", "--silent", *NPM_PACKAGES, env=environment)
 
 
 def download_locked_wheels(folder: Path) -> None:

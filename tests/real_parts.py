@@ -119,7 +119,7 @@ def newest_python():
 
 @pytest.fixture(scope="session")
 def node_modules():
-    """A `node_modules` folder that holds the npm package `openai`."""
+    """A `node_modules` folder that holds the npm packages `openai` and `prettier`."""
     return installed("node/node_modules/openai", "the npm package openai").parent
 
 

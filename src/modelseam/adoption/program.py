@@ -109,7 +109,7 @@ def _record(scaffold: Scaffold, command: Sequence[str]) -> tuple[Report, set[str
 def _hosts_to_allow(hosts: Sequence[str]) -> str:
     if not hosts:
         return ""
-    head = "pass_through:                 # the command also reached these. `check` refuses each until you allow it\n"
+    head = "pass_through: # the command also reached these. `check` refuses each until you allow it\n"
     return head + "".join(f"#  - {as_yaml(host)}\n" for host in hosts)
 
 

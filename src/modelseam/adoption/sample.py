@@ -19,16 +19,16 @@ Question: {{ question }}
 """
 _ENTRY = """\
 prompts:
-  answer:                     # a sample, in prompts/answer.txt: put your own prompts in its place
+  answer: # a sample, in prompts/answer.txt: put your own prompts in its place
     schema:
       type: object
       required: [answer, confidence]
       properties:
-        answer: {type: string}
-        confidence: {type: number, minimum: 0, maximum: 1}
+        answer: { type: string }
+        confidence: { type: number, minimum: 0, maximum: 1 }
     cases:
       arithmetic:
-        vars: {question: "is 2+2 4?"}
+        vars: { question: "is 2+2 4?" }
 """
 _REPLY = '{"answer": "yes", "confidence": 0.99}'
 

@@ -21,20 +21,20 @@ from modelseam.release import MAJOR_TAG, REPOSITORY
 
 EXAMPLE_ENDPOINT = {"api": "openai-chat", "url": "https://openrouter.ai/api/v1", "key_env": "OPENROUTER_API_KEY"}
 _LIMITS = """\
-limits:                       # for each call; past one, the run fails. Tighten them to what you expect
+limits: # for each call; past one, the run fails. Tighten them to what you expect
   timeout: {timeout}s
   latency: {latency}s
   output_chars: {output_chars}
 """
-_TOKEN_LIMIT = "  total_tokens: {:<14}# input and output together\n"
-_NO_TOKEN_LIMIT = "  # total_tokens: 20000       # some replies gave no token counts, so this could not be checked\n"
+_TOKEN_LIMIT = "  total_tokens: {} # input and output together\n"
+_NO_TOKEN_LIMIT = "  # total_tokens: 20000, but some replies gave no token counts, so this could not be checked\n"
 USUAL_TOKENS, USUAL_SECONDS, USUAL_CHARS = 20_000, 45, 20_000
 _POLICY = """\
 # What to do when the contract does not hold. Under `signals`, closed fails the run and open only warns.
 version: 1
 probe:
-  samples: 1                  # live calls for each case, each night; one that fails leads to more
-  budget: {calls: 500}
+  samples: 1 # live calls for each case, each night; one that fails leads to more
+  budget: { calls: 500 }
 """
 
 

@@ -50,7 +50,6 @@ class Exchange:
     is_outdated: bool = False  # it was saved for a request that has changed since
     conversation: "Conversation" = field(init=False, repr=False)
     number: int = 1  # in its conversation
-    stored: str | None = field(default=None, repr=False)  # its lines in the file, once they have been laid out
 
     @property
     def recording(self) -> "Recording":
@@ -75,10 +74,11 @@ class Conversation:
     tag: str = ""  # in its file's name, so that two branches never add the same file
     exchanges: list[Exchange] = field(default_factory=list)
     saved_at: str | None = None  # the file that holds it as it now is
+    entries: list[str] = field(default_factory=list, repr=False)  # the text of each exchange that has been laid out
 
     def add(self, exchange: Exchange) -> None:
         self.exchanges.append(exchange)
-        exchange.conversation, exchange.number, exchange.stored = self, len(self.exchanges), None
+        exchange.conversation, exchange.number = self, len(self.exchanges)
         self.saved_at = None
 
     @property

@@ -34,7 +34,7 @@ def _block(value: Any, first_indent: str, indent: str, compact: bool) -> Iterato
         lead = f"{start}{_one_line(str(key), in_flow=True)}:" if is_mapping else f"{start}-"
         start = indent
         if isinstance(item, str):
-            yield lead + _text(item, inner, after_key=is_mapping)
+            yield lead + _text(item, inner)
         elif not isinstance(item, dict | list | tuple) or not item:
             yield f"{lead} {json.dumps(item)}\n"
         elif compact and is_mapping and (line := _flow(item, _WIDTH - len(lead) - 1)):
@@ -46,11 +46,11 @@ def _block(value: Any, first_indent: str, indent: str, compact: bool) -> Iterato
             yield from _block(item, f"{lead} ", inner, compact)
 
 
-def _text(text: str, indent: str, *, after_key: bool) -> str:
+def _text(text: str, indent: str) -> str:
     if "\n" not in text:
         return f" {_one_line(text, in_flow=False)}\n"
     if _NOT_LITERAL.search(text) or _NEEDS_ESCAPE.search(text):
-        return (f"\n{indent}" if after_key else " ") + _quoted_lines(text, indent)
+        return f" {_quoted_lines(text, indent)}"
     lines = "".join(f"{indent}{line}\n" if line else "\n" for line in text.removesuffix("\n").split("\n"))
     return f" |\n{lines}" if text.endswith("\n") else f" |-\n{lines}"
 

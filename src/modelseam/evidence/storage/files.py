@@ -232,10 +232,9 @@ def _golden_text(golden: Recording) -> str:
 def _entries_text(conversation: Conversation, indent: str) -> str:
     recording = conversation.recording
     head = "" if recording.is_golden else _head(recording)["sha256"]
-    for exchange in conversation.exchanges:
-        if exchange.stored is None:
-            exchange.stored = write_yaml([write_entry(exchange, head)], indent=indent, compact=True)
-    return "".join(exchange.stored or "" for exchange in conversation.exchanges)
+    for exchange in conversation.exchanges[len(conversation.entries) :]:
+        conversation.entries.append(write_yaml([write_entry(exchange, head)], indent=indent, compact=True))
+    return "".join(conversation.entries)
 
 
 def _head(recording: Recording) -> Json:

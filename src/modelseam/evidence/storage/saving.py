@@ -53,7 +53,7 @@ class _Growing:
 
     def add(self, exchange: Exchange) -> None:
         conversation = self._open.continued_by(exchange.request)
-        if conversation is None or sum(len(each.stored or "") for each in conversation.exchanges) > _FULL_CHARS:
+        if conversation is None or sum(map(len, conversation.entries)) > _FULL_CHARS:
             self._namer.learn(exchange.request)
             name = self._namer.conversation(exchange.request)
             self._uses[name] += 1
@@ -65,7 +65,7 @@ class _Growing:
         self._open.add(conversation, exchange)
 
     def take_back(self, exchange: Exchange) -> None:
-        exchange.conversation.exchanges.pop()
+        del exchange.conversation.exchanges[-1], exchange.conversation.entries[exchange.number - 1 :]
         if not exchange.conversation.exchanges:
             self.recording.conversations.remove(exchange.conversation)
         self._open = OpenConversations()

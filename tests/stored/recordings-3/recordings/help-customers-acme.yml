@@ -16,8 +16,7 @@ request:
   seed: 1
   messages:
     - role: system
-      content:
-        "\
+      content: "\
         You help the customers of Acme. \n\
         Be brief 😀\n\
         "
