@@ -37,7 +37,7 @@ def _block(value: Any, first_indent: str, indent: str, compact: bool) -> Iterato
             yield lead + _text(item, inner)
         elif not isinstance(item, dict | list | tuple) or not item:
             yield f"{lead} {json.dumps(item)}\n"
-        elif compact and is_mapping and (line := _flow(item, _WIDTH - len(lead) - 1)):
+        elif compact and is_mapping and lead.isascii() and (line := _flow(item, _WIDTH - len(lead) - 1)):
             yield f"{lead} {line}\n"
         elif is_mapping:
             yield f"{lead}\n"

@@ -1,6 +1,7 @@
 """What does not count when two requests are compared, and a digest of all that does."""
 
 import hashlib
+import json
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
@@ -34,6 +35,7 @@ class Masks:
         self._own, self._is_an_edit = [re.compile(pattern) for pattern in patterns], is_an_edit
         self._threads = {NO_MESSAGES.digest: _Masked(b"", {}, ())}
         self._read = lru_cache(maxsize=4096)(self._masked)
+        self._masked_json = lru_cache(maxsize=64)(lambda text: canonical(self.value(json.loads(text))))
 
     def text(self, text: str) -> str:
         return self._read(text)[0]
@@ -119,7 +121,7 @@ class Masks:
         """The same for the requests that belong in one recording."""
         parts: list[Any] = [request.endpoint, request.api, request.model]
         if request.is_model_call:
-            parts += self.value([request.system_text(), request.tools(), request.schemas()])
+            parts.append(self._masked_json(canonical([request.system_text(), request.tools(), request.schemas()])))
         else:
             parts += [request.method, request.path.partition("?")[0]]
         return canonical(parts)

@@ -98,34 +98,42 @@ class Saver:
 
     def save_exchange(self, exchange: Exchange, media: Media, allow: Collection[str] = ()) -> None:
         """Adds a program's exchange to the recording of its kind."""
-        with self._turn, locked(self._folder):
+        with self._turn:
             self._evidence.media.write(media)
-            recording = self._found_recording(exchange.request) or self._new_recording(exchange)
-            if recording not in self._growing:
-                openings = [conversation.opening for conversation in recording.conversations]
-                self._growing[recording] = _Growing(recording, Namer(self._masks.text, openings))
-            self._growing[recording].add(exchange)
-            try:
-                files.write_conversation(self._folder, exchange.conversation)
-            except ConfigError:
-                self._growing[recording].take_back(exchange)
-                raise
-            if recording.path not in recording.files or not set(allow) <= set(recording.allow):
+            recording = self.recording_for(exchange.request)
+            # A conversation's file is this process's own. Only the head is shared with others.
+            if recording and self._folder.exists(recording.path) and set(allow) <= set(recording.allow):
+                self._add(recording, exchange)
+                return
+            with locked(self._folder):
+                recording = self._found_recording(exchange.request) or self._new_recording(exchange)
+                self._add(recording, exchange)
                 on_disk = files.read_recording(self._folder, self._evidence.contract, recording.name)
                 recording.allow = sorted({*allow, *recording.allow, *(on_disk.allow if on_disk else ())})
                 files.write_head(self._folder, recording)
 
+    def _add(self, recording: Recording, exchange: Exchange) -> None:
+        if recording not in self._growing:
+            openings = [conversation.opening for conversation in recording.conversations]
+            self._growing[recording] = _Growing(recording, Namer(self._masks.text, openings))
+        self._growing[recording].add(exchange)
+        try:
+            files.write_conversation(self._folder, exchange.conversation)
+        except ConfigError:
+            self._growing[recording].take_back(exchange)
+            raise
+
     def _found_recording(self, request: Request) -> Recording | None:
         """Another process may have begun it, or have taken it away."""
-        recording = self.recording_for(request)
-        if recording and self._folder.exists(recording.path):
-            return recording
-        self._by_kind.pop(self._masks.kind(request), None)
         for name in sorted(set(recording_names(self._folder)) - self._names):
             self._names.add(name)
             if found := files.read_recording(self._folder, self._evidence.contract, name):
                 self._by_kind[self._masks.kind(found.shared.request)] = found
-        return self.recording_for(request)
+        recording = self.recording_for(request)
+        if recording and not self._folder.exists(recording.path):
+            del self._by_kind[self._masks.kind(request)]
+            return None
+        return recording
 
     def _new_recording(self, exchange: Exchange) -> Recording:
         self._namer.learn(exchange.request)
