@@ -7,7 +7,7 @@ from support import KEY, chat_body
 
 from modelseam.contract.project import find_files, read_project
 from modelseam.contract.selection import Selection
-from modelseam.evidence.calls import answer_in, call_to_judge, judge_reply, reply_of
+from modelseam.evidence.calls import answer_in, call_to_judge, reply_of
 from modelseam.evidence.collection import Evidence
 from modelseam.evidence.explaining.differences import comparable, differences
 from modelseam.evidence.matching.masking import Masks
@@ -20,6 +20,7 @@ from modelseam.evidence.requests import request_from
 from modelseam.evidence.scrubbing import Scrubber
 from modelseam.evidence.storage.packing import pack
 from modelseam.evidence.storage.saving import Saver
+from modelseam.judge.recorded import judge_reply
 from modelseam.redaction import Redactor
 from modelseam.secrets import Secrets
 

@@ -30,8 +30,7 @@ from modelseam.evidence.scrubbing import Scrubber
 from modelseam.faults.good_reply import DoesNotApply, GoodReply
 from modelseam.faults.table import FAULTS
 from modelseam.findings import Reply, Usage
-from modelseam.judge.recorded import as_recorded
-from modelseam.judge.reply import judge
+from modelseam.judge.recorded import judge_reply
 from modelseam.messages import ModelResponse, Text
 from modelseam.model_names import same_model
 from modelseam.redaction import Redactor
@@ -55,7 +54,7 @@ def call_for(form, stream=False, **more):
 
 def verdict(call, said):
     reply = Reply(said.status, {"content-type": "application/json", **said.headers}, as_bytes(said.body))
-    return as_recorded(call, reply, judge(call.request, reply, call.expectations))
+    return judge_reply(call, reply)
 
 
 @each_form

@@ -11,7 +11,14 @@ from support import ROOT
 from modelseam.evidence.storage.packing import pack
 from modelseam.files.yaml_writer import write_yaml
 
-PIECES = [*" \n\n\t\r:#-'\"\\{[,?&*!|>%@`~1.é\x85\xa0\u2028😀請\u3000", "no", "two words ", "a b c " * 20, "\n  in", "---"]
+PIECES = [
+    *" \n\n\t\r:#-'\"\\{[,?&*!|>%@`~1.é\x85\xa0\u2028😀請\u3000",
+    "no",
+    "two words ",
+    "a b c " * 20,
+    "\n  in",
+    "---",
+]
 PROGRAM = """\
 import json, os, urllib.request as r
 body = {"model": "demo-1", "messages": [{"role": "user", "content": "Two\\nlines"}]}

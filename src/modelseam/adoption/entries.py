@@ -19,6 +19,7 @@ from modelseam.adoption.reading import Candidate, Unsuitable, read_candidate
 from modelseam.contract.model import HistorySlot, MediaSlot, MessageTemplate
 from modelseam.contract.stubs import STUB
 from modelseam.errors import ConfigError
+from modelseam.evidence.storage.naming import unused_name
 from modelseam.files.folder import Folder
 
 _USER_PLACEHOLDERS = {"jinja": "{{{{ {} }}}}", "replace": "{{{{ {} }}}}", "format": "{{{}}}", "dollar": "${{{}}}"}
@@ -67,7 +68,7 @@ def adopt(folder: Folder, found: Found) -> Adopted:
     for path in {path for each in candidates.values() for path in each.parsed.included} & included:
         del left_out[path]  # it is pinned with the prompt that includes it
     names = {path: _stem(path, found.candidates[path]) for path in candidates}
-    return Adopted(_named_apart(list(_entries(folder, candidates, names))), left_out)
+    return Adopted(list(_named_apart(list(_entries(folder, candidates, names)))), left_out)
 
 
 def _whole_text(candidate: Candidate) -> str:
@@ -127,19 +128,14 @@ def _in_one_kind(folder: Folder, system: Candidate, user: Candidate) -> tuple[Ca
     return None
 
 
-def _named_apart(entries: list[Entry]) -> list[Entry]:
+def _named_apart(entries: list[Entry]) -> Iterator[Entry]:
     """Gives each a name that suits a file, and that differs from the others on any file system."""
     taken: set[str] = set()
-    named = []
     for entry in sorted(entries, key=lambda entry: entry.parts[-1].file.path):
-        name = stem = re.sub(r'[/\\:*?"<>|\s\x00-\x1f]+', "-", entry.name).strip("-.")[:_LONGEST_NAME] or "prompt"
-        number = 1
-        while name.lower() in taken:
-            number += 1
-            name = f"{stem}-{number}"
-        taken.add(name.lower())
-        named.append(entry._replace(name=name))
-    return named
+        stem = re.sub(r'[/\\:*?"<>|\s\x00-\x1f]+', "-", entry.name).strip("-.")[:_LONGEST_NAME] or "prompt"
+        unused = unused_name(stem.lower(), taken)
+        taken.add(unused)
+        yield entry._replace(name=stem + unused.removeprefix(stem.lower()))
 
 
 def jinja_options_in(folder: Folder, code: Sequence[str]) -> dict[str, str]:

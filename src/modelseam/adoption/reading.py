@@ -14,6 +14,7 @@ from modelseam.contract.model import PromptFile
 from modelseam.contract.prompt_files import ParsedFile, layout_of, parse_prompt_file
 from modelseam.contract.reading import Reading
 from modelseam.errors import ConfigError
+from modelseam.evidence.requests import texts_of
 from modelseam.files.folder import Folder
 
 _TEXT_ENDINGS = (".txt", ".md", ".mdx", ".markdown", ".prompt", ".j2", ".jinja", ".jinja2", ".njk", ".tmpl", ".tpl")
@@ -95,12 +96,4 @@ def _settings_and_body(file: PromptFile, layout: str) -> tuple[dict[str, Any], s
     data = MessageDocument(file.path, file.text).data
     if not isinstance(data, dict) or "messages" not in data:
         raise Unsuitable("it is YAML, but not a list of messages")
-    return data, "\n".join(_texts_in(data["messages"]))
-
-
-def _texts_in(value: Any) -> list[str]:
-    if isinstance(value, dict):
-        return _texts_in(value.get("content") or value.get("text"))
-    if isinstance(value, list):
-        return [text for item in value for text in _texts_in(item)]
-    return [value] if isinstance(value, str) else []
+    return data, "\n".join(texts_of(data["messages"]))

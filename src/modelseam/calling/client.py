@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from modelseam.calling.attempt import Attempt, assess
-from modelseam.calling.long_texts import compact_bytes, has_long_text
 from modelseam.calling.transport.deadline import Cancel
 from modelseam.calling.transport.targets import (
     MOCK_URL,
@@ -24,8 +23,7 @@ from modelseam.contract.model import Endpoint
 from modelseam.contract.project import Project
 from modelseam.errors import ConfigError, Mistake
 from modelseam.findings import Finding, Reply
-from modelseam.judge.recorded import as_recorded
-from modelseam.judge.reply import judge
+from modelseam.judge.recorded import judge_reply
 from modelseam.signals import Signal
 
 if TYPE_CHECKING:
@@ -108,7 +106,7 @@ class Client:
         )
 
     def judge(self, call: Call, reply: Reply, target: Target, *, budgeted: bool = False) -> Attempt:
-        judged = as_recorded(call, reply, judge(call.request, reply, call.expectations, budgeted=budgeted))
+        judged = judge_reply(call, reply, budgeted=budgeted)
         if target.is_mock and self._warns_of_mock and judged.valid:
             canned = Finding(Signal.MOCK_ANSWERED, f"{MOCK_URL} is set, so the mock answered, and no model was asked")
             judged = judged._replace(findings=(*judged.findings, canned))
@@ -127,10 +125,7 @@ def outgoing(call: Call, target: Target, *, malformed: bool = False) -> tuple[Ta
     if target.is_mock:
         hint = f"{quote(call.prompt.name)} {quote(call.case.name) if call.case else ''}"
         target = target._replace(headers=target.headers | {PROMPT_HEADER: hint.rstrip()})
-    if call.recorded or malformed or not has_long_text(call.request):
-        body = request_body(call, malformed=malformed)
-    else:
-        body = compact_bytes(call.endpoint.wire.body(call.request))
+    body = request_body(call, malformed=malformed)
     return target.signed(_method(call), body), body
 
 

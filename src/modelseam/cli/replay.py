@@ -11,10 +11,10 @@ from modelseam.contract.project import Project
 from modelseam.contract.selection import Selection, located
 from modelseam.durations import show_duration
 from modelseam.errors import ConfigError
-from modelseam.evidence.calls import judge_reply
 from modelseam.evidence.collection import Evidence
 from modelseam.evidence.like_recorded import LiveCalls
 from modelseam.findings import Reply
+from modelseam.judge.recorded import judge_reply
 from modelseam.probing.plan import with_ping
 from modelseam.probing.samples import sample_of
 from modelseam.redaction import Redactor

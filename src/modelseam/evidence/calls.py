@@ -14,8 +14,6 @@ from modelseam.evidence.requests import Request, recorded_api
 from modelseam.evidence.storage.packing import unpack
 from modelseam.findings import Reply
 from modelseam.judge.judgement import Judgement
-from modelseam.judge.recorded import as_recorded
-from modelseam.judge.reply import judge
 from modelseam.messages import ModelRequest
 from modelseam.schemas.validator import sent_schema
 
@@ -92,10 +90,6 @@ def _call(contract: Contract, request: Request, body: Json, recording: str, case
 def reply_of(exchange: Exchange, read_media: ReadMedia) -> Reply:
     raw = raw_reply(exchange.request, exchange.reply, read_media)
     return Reply(raw.status, {"content-type": raw.content_type, **raw.headers}, b"".join(raw.pieces))
-
-
-def judge_reply(call: Call, reply: Reply) -> Judgement:
-    return as_recorded(call, reply, judge(call.request, reply, call.expectations))
 
 
 def answer_in(judged: Judgement, stored_reply: Json) -> Answer:

@@ -10,7 +10,7 @@ from modelseam.contract.model import Known
 from modelseam.contract.project import Project
 from modelseam.contract.selection import Selection
 from modelseam.errors import ConfigError, Mistake, some_of, suggest
-from modelseam.evidence.calls import call_to_send, judge_reply, reply_of
+from modelseam.evidence.calls import call_to_send, reply_of
 from modelseam.evidence.goldens import known_from, with_known_answers
 from modelseam.evidence.matching.masking import Masks
 from modelseam.evidence.model import Exchange, Pinned, Recording, case_key, exchanges_of
@@ -21,6 +21,7 @@ from modelseam.evidence.storage.media import MediaFolder
 from modelseam.files.document import Document
 from modelseam.findings import Reply
 from modelseam.judge.judgement import Judgement
+from modelseam.judge.recorded import judge_reply
 from modelseam.secrets import Secrets
 from modelseam.signals import Signal
 from modelseam.sources.dates import Spelled

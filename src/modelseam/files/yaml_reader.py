@@ -108,16 +108,10 @@ class _Reader:
     def _mapping(self, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
         merged: dict[str, Any] = {}
-        read_next = self._next
-        while type(event := read_next()) is not MappingEndEvent:
+        while type(event := self._next()) is not MappingEndEvent:
             if type(event) is not ScalarEvent:
                 raise self._error('a key must be text; if this is a "{{ placeholder }}", put it in quotes', event)
-            key, item = event.value, read_next()
-            # Most values are scalars, and large files load a fifth sooner for not making a call for each.
-            if type(item) is ScalarEvent and not item.tag and not item.anchor:
-                value = item.value if item.style else plain_value(item.value)
-            else:
-                value = self._value(item, depth)
+            key, value = event.value, self._value(self._next(), depth)
             if key == "<<" and not event.style:
                 for source in value if isinstance(value, list) else [value]:
                     if not isinstance(source, dict):

@@ -9,6 +9,7 @@ from modelseam.jsondata import show
 from modelseam.judge.envelope import describe_page, is_html
 from modelseam.judge.judgement import Judgement
 from modelseam.judge.payload import payload_breach
+from modelseam.judge.reply import judge
 from modelseam.judge.text import json_within, read_value
 from modelseam.messages import Text
 from modelseam.signals import Signal
@@ -16,9 +17,9 @@ from modelseam.signals import Signal
 _ABOUT_THE_BODY = (Signal.BODY_EMPTY, Signal.BODY_NOT_JSON, Signal.BODY_HTML)
 
 
-def as_recorded(call: Call, reply: Reply, judged: Judgement) -> Judgement:
-    """The usual judgement, made stricter by what the recording shows, and milder by what it allows."""
-    rules = call.prompt.recorded
+def judge_reply(call: Call, reply: Reply, *, budgeted: bool = False) -> Judgement:
+    """The usual judgement, made stricter by what a recording shows, and milder by what it allows."""
+    judged, rules = judge(call.request, reply, call.expectations, budgeted=budgeted), call.prompt.recorded
     if rules is None:
         return judged
     if call.request.stream and call.endpoint.wire.name == "openai-chat":

@@ -7,7 +7,7 @@ from modelseam.contract.calls import Call, request_sha
 from modelseam.contract.project import Project
 from modelseam.contract.selection import Selection, calls_of_case, located
 from modelseam.errors import ConfigError
-from modelseam.evidence.calls import call_to_judge, judge_reply
+from modelseam.evidence.calls import call_to_judge
 from modelseam.evidence.collection import Evidence
 from modelseam.evidence.explaining.likeness import ALIKE, likeness, own_words
 from modelseam.evidence.explaining.nearest import Nearest
@@ -17,6 +17,7 @@ from modelseam.evidence.requests import Request
 from modelseam.evidence.storage.saving import Saver
 from modelseam.findings import Finding, Reply
 from modelseam.judge.judgement import Judgement
+from modelseam.judge.recorded import judge_reply
 from modelseam.mock.answers import as_recorded
 from modelseam.mock.mock import Forwarded
 from modelseam.mock.sent import Sent

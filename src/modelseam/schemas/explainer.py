@@ -5,10 +5,11 @@ that: it builds every error first, and a short reply can have billions. But its 
 walk enters only the subschemas to which it says no, and asks it about the keywords that jsonschema misjudges.
 """
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -18,8 +19,8 @@ from modelseam.jsondata import KeyPath
 from modelseam.schemas.patterns import PatternBudget
 
 _URI = "urn:modelseam:explained"
-# jsonschema misjudges the first two, as it does `pattern`, and takes quadratic time over the last.
-_ASKED_OF_RUST = ("multipleOf", "format", "uniqueItems")
+# jsonschema misjudges the first three, and takes quadratic time over the last.
+_ASKED_OF_RUST = ("pattern", "multipleOf", "format", "uniqueItems")
 _SHALLOW_ERRORS = 100
 
 
@@ -54,7 +55,7 @@ class Explainer:
         self._registry = jsonschema_rs.Registry([(_URI, schema)])
         self._checkers: dict[str, jsonschema_rs.Validator] = {}
         self._clock = threading.local()
-        self._error = jsonschema.ValidationError
+        self._error = partial(jsonschema.ValidationError, "")  # the words are ours, and come later
 
         draft = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
         walker: Any = jsonschema.validators.extend(draft, self._keywords(draft.VALIDATORS))  # type: ignore[no-untyped-call]
@@ -83,15 +84,14 @@ class Explainer:
         return Explanation(list(found.values()) or [Breach((), "", None, self._schema, value)], is_complete)
 
     def _keywords(self, stock: Any) -> dict[str, Callable[..., Any]]:
-        keywords: dict[str, Callable[..., Any]] = {keyword: self._asking_rust(keyword) for keyword in _ASKED_OF_RUST}
-        keywords |= {
-            "pattern": self._pattern,
+        keywords: dict[str, Callable[..., Any]] = {
+            **{keyword: partial(self._asked_of_rust, keyword) for keyword in _ASKED_OF_RUST},
             "required": self._required,
             "propertyNames": self._property_names,
             "patternProperties": self._pattern_properties,
             "additionalProperties": self._additional_properties,
-            "anyOf": self._any_of,
-            "oneOf": self._one_of,
+            "anyOf": partial(self._union, math.inf),
+            "oneOf": partial(self._union, 1),
         }
         if any(pointer.endswith("/patternProperties") for pointer in self._pointers.values()):
             # jsonschema would run those patterns through Python's `re`, which can take exponential time.
@@ -126,26 +126,20 @@ class Explainer:
                 yield error
         if not is_explained:
             steps = [] if path is None else [path]
-            yield self._error("", validator="", validator_value=None, instance=instance, schema=schema, path=steps)
+            yield self._error(validator="", validator_value=None, instance=instance, schema=schema, path=steps)
 
-    def _asking_rust(self, keyword: str) -> Callable[..., Iterator[Any]]:
-        def check(_walker: Any, rule: Any, value: Any, _schema: Any) -> Iterator[Any]:
-            if not _single_rule(keyword, rule).is_valid(value):
-                yield self._error("")
-
-        return check
-
-    def _pattern(self, _walker: Any, pattern: str, value: Any, _schema: Any) -> Iterator[Any]:
-        if isinstance(value, str) and not self._matches(pattern, value):
-            yield self._error("")
+    def _asked_of_rust(self, keyword: str, _walker: Any, rule: Any, value: Any, _schema: Any) -> Iterator[Any]:
+        is_a_pattern = keyword == "pattern" and isinstance(value, str)
+        if not (self._matches(rule, value) if is_a_pattern else _single_rule(keyword, rule).is_valid(value)):
+            yield self._error()
 
     def _required(self, _walker: Any, names: list[str], value: Any, _schema: Any) -> Iterator[Any]:
         if isinstance(value, dict):
-            yield from (self._error("", path=[name]) for name in names if name not in value)
+            yield from (self._error(path=[name]) for name in names if name not in value)
 
     def _property_names(self, _walker: Any, rule: Any, value: Any, _schema: Any) -> Iterator[Any]:
         if isinstance(value, dict):
-            yield from (self._error("", path=[name]) for name in value if not self._holds(rule, name))
+            yield from (self._error(path=[name]) for name in value if not self._holds(rule, name))
 
     def _pattern_properties(self, walker: Any, rules: dict[str, Any], value: Any, _schema: Any) -> Iterator[Any]:
         for name in value if isinstance(value, dict) else ():
@@ -159,7 +153,7 @@ class Explainer:
             if name in described or any(self._matches(pattern, name) for pattern in patterns):
                 continue
             if rule is False:
-                yield self._error("", path=[name])
+                yield self._error(path=[name])
             else:
                 yield from walker.descend(value[name], rule, path=name)
 
@@ -169,16 +163,12 @@ class Explainer:
             self._patterns.matches(pattern, text) if self._patterns else _single_rule("pattern", pattern).is_valid(text)
         )
 
-    def _any_of(self, walker: Any, branches: list[Any], value: Any, _schema: Any) -> Iterator[Any]:
-        if not any(self._holds(branch, value) for branch in branches):
-            yield from self._meant_branch(walker, branches, value)
-
-    def _one_of(self, walker: Any, branches: list[Any], value: Any, _schema: Any) -> Iterator[Any]:
+    def _union(self, most_holding: float, walker: Any, branches: list[Any], value: Any, _schema: Any) -> Iterator[Any]:
         holding = sum(self._holds(branch, value) for branch in branches)
         if holding == 0:
             yield from self._meant_branch(walker, branches, value)
-        elif holding > 1:
-            yield self._error("", validator="oneOf")
+        elif holding > most_holding:
+            yield self._error(validator="oneOf")
 
     def _meant_branch(self, walker: Any, branches: list[Any], value: Any) -> Iterator[Any]:
         """Explains the one branch that the value was meant for, going by its type, then its tag, then its keys."""
@@ -194,20 +184,20 @@ class Explainer:
             if not candidates:
                 yield self._none_fits(list(reasons.values()))
                 return
-        yield self._error("", validator="anyOf")
+        yield self._error(validator="anyOf")
 
     def _none_fits(self, reasons: list[Any]) -> Any:
         """One error for a union, from the error that ruled out each of its branches."""
         first = reasons[0]
         if _is_other_type(first):
             types = [name for reason in reasons for name in as_list(reason.validator_value)]
-            return self._error("", validator="type", validator_value=list(dict.fromkeys(types)))
+            return self._error(validator="type", validator_value=list(dict.fromkeys(types)))
         if _is_other_tag(first) and all(reason.path == first.path for reason in reasons):
             tags: list[Any] = []
             for reason in reasons:
                 tags += reason.validator_value if reason.validator == "enum" else [reason.validator_value]
-            return self._error("", validator="enum", validator_value=tags, instance=first.instance, path=first.path)
-        return self._error("", validator="anyOf")
+            return self._error(validator="enum", validator_value=tags, instance=first.instance, path=first.path)
+        return self._error(validator="anyOf")
 
 
 def as_list(types: str | list[str]) -> list[str]:

@@ -160,16 +160,9 @@ def _new_connection(route: Route, timeout: float) -> HTTPConnection:
 
 def _write_request(connection: HTTPConnection, request: _Request, exchange: Exchange) -> None:
     connection.timeout = max(exchange.seconds_left(), 0) + _WAKE_SECONDS
-    # urllib3 sends the headers and the body apart. One write saves a packet, and a tenth of a small call's CPU.
-    pieces: list[bytes] = []
-    connection.send = pieces.append  # type: ignore[assignment]
-    try:
-        connection.request(request.method, request.target.path, request.body, request.headers, preload_content=False)
-    finally:
-        del connection.send
     # A server may refuse and hang up before the upload ends. Its answer can still be read.
     with suppress(ConnectionError, ssl.SSLEOFError):
-        connection.send(b"".join(pieces))
+        connection.request(request.method, request.target.path, request.body, request.headers, preload_content=False)
 
 
 def _read_reply(connection: HTTPConnection, exchange: Exchange, watch: Watch) -> None:

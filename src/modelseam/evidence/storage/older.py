@@ -9,7 +9,7 @@ from typing import Any
 from modelseam.apis.recorded import Json
 from modelseam.contract.calls import address, request_sha, sha256_of_json
 from modelseam.contract.model import Contract, Prompt
-from modelseam.evidence.calls import answer_in, call_to_judge, judge_reply, reply_of
+from modelseam.evidence.calls import answer_in, call_to_judge, reply_of
 from modelseam.evidence.conversations import grouped
 from modelseam.evidence.model import Answer, Conversation, Exchange, Pin, Recording, declared_request
 from modelseam.evidence.replies import REPLY_KEYS
@@ -19,6 +19,7 @@ from modelseam.evidence.storage.media import MediaFolder
 from modelseam.files.document import Document
 from modelseam.files.validation import validate
 from modelseam.findings import Usage
+from modelseam.judge.recorded import judge_reply
 from modelseam.model_names import same_model
 
 GOLDEN_VERSIONS, RECORDING_VERSIONS = (1, 2), (1,)

@@ -2,14 +2,13 @@
 
 import traceback
 from collections.abc import Iterator, Mapping, MutableMapping
-from contextlib import contextmanager, nullcontext
 from functools import lru_cache
 from types import CodeType
 from typing import Any
 
 import jinja2
 from jinja2 import nodes
-from jinja2.compiler import CodeGenerator, Frame
+from jinja2.compiler import CodeGenerator
 
 from modelseam.templates.jinja.parsing import TOO_DEEP, Parsed, syntax_error
 from modelseam.templates.jinja.sandbox import Sandbox, fresh_allowance, take_step, text_chars
@@ -19,33 +18,20 @@ from modelseam.templates.template import Source
 class _MeteredGenerator(CodeGenerator):
     """Makes the code report each loop, and each value that it builds. It leaves the tree as it was."""
 
-    def visit_List(self, node: nodes.List, frame: Frame) -> None:  # noqa: N802
-        with self._passed_to("charged"):
-            super().visit_List(node, frame)
-
-    def visit_Dict(self, node: nodes.Dict, frame: Frame) -> None:  # noqa: N802
-        with self._passed_to("charged"):
-            super().visit_Dict(node, frame)
-
-    def visit_Tuple(self, node: nodes.Tuple, frame: Frame) -> None:  # noqa: N802
-        with self._passed_to("charged") if node.ctx == "load" else nullcontext():
-            super().visit_Tuple(node, frame)
-
-    def visit_For(self, node: nodes.For, frame: Frame) -> None:  # noqa: N802
-        items = sandbox_call("counted", node.iter, nodes.Const(text_chars(node)))
-        metered = nodes.For(node.target, items, node.body, node.else_, node.test, node.recursive, lineno=node.lineno)
-        super().visit_For(metered, frame)
-
-    def visit_Concat(self, node: nodes.Concat, frame: Frame) -> None:  # noqa: N802
-        with self._passed_to("concatenated"):
-            super().visit_List(nodes.List(node.nodes), frame)
-
-    @contextmanager
-    def _passed_to(self, function: str) -> Iterator[None]:
-        """Wraps the expression that is written meanwhile in a call of one of the sandbox's functions."""
-        self.write(f"environment.{function}(")
-        yield
-        self.write(")")
+    def visit(self, node: nodes.Node, *arguments: Any, **options: Any) -> None:
+        function = None
+        if isinstance(node, nodes.For):
+            items = sandbox_call("counted", node.iter, nodes.Const(text_chars(node)))
+            node = nodes.For(node.target, items, node.body, node.else_, node.test, node.recursive, lineno=node.lineno)
+        elif isinstance(node, nodes.Concat):
+            function, node = "concatenated", nodes.List(node.nodes)
+        elif isinstance(node, nodes.List | nodes.Dict) or (isinstance(node, nodes.Tuple) and node.ctx == "load"):
+            function = "charged"
+        if function:
+            self.write(f"environment.{function}(")
+        super().visit(node, *arguments, **options)
+        if function:
+            self.write(")")
 
 
 def sandbox_call(name: str, *arguments: nodes.Node) -> nodes.Call:

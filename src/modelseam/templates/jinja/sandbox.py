@@ -45,8 +45,7 @@ class _Allowance:
 
     def step(self, steps: int = 1) -> None:
         self.steps -= steps
-        reads_clock = steps > 1 or self.steps % 16 == 0  # which is a system call
-        if self.steps < 0 or (reads_clock and time.thread_time() > self.cpu_deadline):
+        if self.steps < 0 or time.thread_time() > self.cpu_deadline:
             raise Overspent(f"the template is past the limit of {TEMPLATE_STEPS:,} steps or {_CPU_SECONDS}s of CPU")
 
 
