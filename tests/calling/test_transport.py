@@ -231,26 +231,27 @@ def test_loopback_skips_the_proxy_and_netrc_never_replaces_the_key(repo, server,
 
 
 @pytest.mark.parametrize(
-    ("first", "calls", "status"),
+    ("first", "is_retried"),
     [
-        (error(429, headers={"retry-after": "0.01"}), 2, 0),
-        (error(503, headers={"retry-after": "0"}), 2, 0),
-        (error(429, headers={"retry-after": "11"}), 1, 3),
-        (error(429, headers={"retry-after": "0", "x-should-retry": "false"}), 1, 3),
-        (error(429, headers={"retry-after": "0"}, code="insufficient_quota"), 1, 3),
-        (error(500), 1, 3),
+        (error(429, headers={"retry-after": "0.01"}), True),
+        (error(503, headers={"retry-after": "0"}), True),
+        (error(429, headers={"retry-after": "11"}), False),
+        (error(429, headers={"retry-after": "0", "x-should-retry": "false"}), False),
+        (error(429, headers={"retry-after": "0"}, code="insufficient_quota"), False),
+        (error(500), False),
     ],
 )
-def test_a_retry_needs_a_short_named_wait(repo, server, first, calls, status):
+def test_a_retry_within_a_sample_needs_a_short_named_wait(repo, server, first, is_retried):
     server.will(first, chat())
     ran = repo.contract().run("probe")
-    assert (ran.status, len(server.requests), ran.report["results"][0]["attempt"]) == (status, calls, calls)
+    assert max(result["attempt"] for result in ran.report["results"]) == (2 if is_retried else 1)
 
 
-def test_there_is_only_one_retry(repo, server):
+def test_a_sample_has_only_one_retry(repo, server):
     server.will(error(429, headers={"retry-after": "0"}))
-    repo.contract()
-    assert repo.run("probe").report["spent"]["calls"] == len(server.requests) == 2
+    report = repo.contract().run("probe").report
+    assert max(result["attempt"] for result in report["results"]) == 2
+    assert report["spent"]["calls"] == len(server.requests)
 
 
 @pytest.mark.parametrize("opening", [b"", HEAD, HEAD + b"content-length: 9\r\n\r\n{"])

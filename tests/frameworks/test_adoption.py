@@ -184,7 +184,7 @@ def test_the_pytest_fixture_records_and_replays_alone_and_under_a_command(repo, 
     assert "+ Snow?" in failed
     pruned = run(*MODELSEAM, "record", "--prune", "--", *PYTEST)
     assert pruned.returncode == 0, pruned.stdout + pruned.stderr
-    recorded = "".join(file.read_text() for file in (repo.path / "recordings").glob("*.yml"))
+    recorded = "".join(file.read_text() for file in (repo.path / "recordings").rglob("*.yml"))
     assert [word in recorded for word in ("Weather?", "Snow?", "Wind?")] == [True, True, False]
 
 

@@ -98,7 +98,7 @@ def test_the_loop_runs_during_a_slow_step(repo, server, monkeypatch, slow_step):
 
     if slow_step == "huge reply":
         server.will(chat(GOOD + " " * 1_000_000))
-        monkeypatch.setattr("modelseam.calling.client.judge", slowed(modelseam.calling.client.judge))
+        monkeypatch.setattr("modelseam.calling.client.judge_reply", slowed(modelseam.calling.client.judge_reply))
     elif slow_step == "store":
         writer = modelseam.history.store.writer
         monkeypatch.setattr(writer, "write_entries", slowed(writer.write_entries))

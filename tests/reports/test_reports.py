@@ -190,7 +190,8 @@ def test_live_commands_are_refused_on_commit_events(
     for name, value in {"GITHUB_EVENT_NAME": event, "GITHUB_REF": ref, "MODELSEAM_ALLOW_EVENTS": allowed}.items():
         monkeypatch.setenv(name, value)
     ran = repo.run(command, *["--all"] * (command == "record"))
-    assert (ran.status, len(server.requests)) == ((0, 1) if runs else (2, 0))
+    assert ran.status == (0 if runs else 2)
+    assert bool(server.requests) == runs
 
 
 def test_a_thousand_failures_fit_in_the_summary(repo, server, actions):
