@@ -11,7 +11,7 @@ from modelseam.apis.wire import Wire
 from modelseam.contract.model import Case, Contract, Endpoint, Known, Limits, OfferedTool, Prompt, PromptFile
 from modelseam.errors import ConfigError
 from modelseam.findings import Fault
-from modelseam.jsondata import compact, merge
+from modelseam.jsondata import merge
 from modelseam.messages import Media, Message, ModelRequest, Text, Tool
 from modelseam.schemas.openapi import as_json_schema
 from modelseam.schemas.validator import JsonSchema
@@ -181,7 +181,8 @@ def request_body(call: Call, *, malformed: bool = False) -> bytes:
     wire = call.endpoint.wire
     # A program's own request may hold parts that we could not write, and a malformed one needs none of them.
     request = ModelRequest(call.request.model, (), stream=call.request.stream) if call.recorded else call.request
-    return compact(wire.malformed(request) if malformed else wire.body(request)).encode(errors=_AS_JSON_ESCAPE)
+    body = wire.malformed(request) if malformed else wire.body(request)
+    return json.dumps(body, separators=(",", ":"), allow_nan=False).encode()
 
 
 def sha256(text: str) -> str:

@@ -54,8 +54,9 @@ class Recorder:
         self, attempt: Attempt, request: Request, reply: Json, media: Media
     ) -> tuple[Attempt, Exchange | None]:
         """Saves a program's exchange, unless it fails. Raises ConfigError if it cannot be written."""
-        findings, recording = _findings_of(attempt), self.saver.recording_for(request)
+        findings = _findings_of(attempt)
         failing = {finding.signal.value for finding in findings if finding.fails}
+        recording = self.saver.recording_for(request) if failing else None
         exchange, rules = None, attempt.call.prompt.recorded
         if failing <= {*self._allow, *(recording.allow if recording else ())} and not attempt.reply.broken:
             exchange = Exchange(request, _answer_of(attempt, reply), reply, is_judged=bool(rules and rules.is_judged))
