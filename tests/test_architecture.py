@@ -12,7 +12,7 @@ SOURCE = ROOT / "src/modelseam"
 FOLDERS = [
     *("schemas", "files", "templates", "apis", "contract", "judge", "sources", "evidence", "calling", "history"),
     *("reports", "github", "server", "intercept", "faults", "mock", "probing", "library", "checking", "recording"),
-    *("drills", "adoption", "cli"),
+    *("past", "drills", "adoption", "cli"),
 ]
 ENTRY_POINTS = {"__init__", "__main__", "pytest_plugin"}
 DOES_IO = {"os", "sys", "pathlib", "socket", "ssl", "sqlite3", "subprocess", "requests", "urllib3", "aiohttp", "yaml"}

@@ -85,6 +85,28 @@ def test_an_edit_that_was_recorded_earlier_is_pruned_later(app):
     assert "Be brief" not in app.saved
 
 
+def test_an_edited_template_that_was_recorded_earlier_is_pruned_later_and_keeps_its_files(committed, repo):
+    files = sorted(repo.path.glob("recordings/*/*"))
+    committed.edit("customer wrote", "client wrote").run("record", "abc")
+    assert committed.run("record --prune", "abc").signals == []
+    assert sorted(repo.path.glob("recordings/*/*")) == files
+
+
+def test_the_printed_command_mends_a_request_that_was_edited_by_hand(committed, repo):
+    [file] = [file for file in repo.path.glob("recordings/*/*") if "parcel" in file.read_text()]
+    file.write_text(file.read_text().replace("my parcel", "my package"))
+    [finding] = committed.run("check", "abc").report["findings"]
+    assert repo.text(*shlex.split(finding["fix"])[1:]).status == 0
+    assert committed.run("check", "abc").signals == []
+
+
+def test_no_reply_is_carried_to_a_new_test_that_is_like_an_old_one(committed):
+    committed.edit("tests = {", 'tests = {"n": lambda: sort("my printer is not on fire"),')
+    committed.edit('f"The customer wrote: {ticket}"', "ticket").run("record --prune --force", "abc")
+    assert committed.run("pin --keep-replies", "n").signals == ["mock.unmatched"]
+    assert committed.run("check", "abc").signals == []
+
+
 NEW_TESTS = {
     "another question": 'sort("my printer is on strike")',
     "another prompt": 'sort("my printer is on fire", "You sort tickets for Acme. Be rude.")',
@@ -159,6 +181,23 @@ def test_the_calls_that_quote_a_replaced_reply_go_with_it(app):
     app.run("record", "abc")
     app.edit("Be brief", "Be kind").run("record --prune", "abc")
     assert app.run("check", "abc").signals == []
+
+
+LABELLING = """
+tickets = {"a": "I was charged twice last week", "b": "Please send my invoice again"}
+for name in sys.argv[1]:
+    ask("You write greetings.", f"Greet a customer of the {ask('You label tickets.', tickets[name])} desk")
+"""
+
+
+@pytest.mark.parametrize(("tests", "old_label_stays"), [("a", True), ("ab", False)])
+def test_a_call_that_quotes_a_label_goes_only_once_no_reply_gives_that(repo, server, tests, old_label_stays):
+    app = SourceApp(repo).write(LABELLING)
+    server.will(chat("billing"), chat("Hello."), chat("billing"), chat("Hello."), chat("shipping"))
+    app.run("record", "ab")
+    app.run("record --all", tests)
+    assert ("billing desk" in app.saved) == old_label_stays
+    assert app.run("check", "ab").status == 0
 
 
 def test_a_file_of_the_users_own_stays_among_the_media(app, repo):

@@ -69,10 +69,22 @@ def record(repo, server):
         ({"tests/triage/b": "One two three four five six"}, {"tests/triage/c": "One two three four five seven"}),
         ({"tests/triage/b": "My lamp is broken\nWhy?"}, {"tests/triage/c": "Thank you"}),
         ({"system/poem": "Write a poem.", "tests/poem/a": "Cats"}, {"system/song": "Sing.", "tests/song/a": "Cats"}),
+        (
+            {"system/poem": "Write a poem.", "tests/poem/a": "Cats"},
+            {"system/poem": "Write a poem.", "tests/poem/b": "Ox"},
+        ),
         ({"system/triage": TRIAGE.replace("sort", "rank")}, {"system/reply": REPLY.replace("kind", "short")}),
         ({"system/triage": TRIAGE.replace("sort", "rank")}, {"tests/reply/b": "Goodbye"}),
     ],
-    ids=["two tests", "two tests of one name", "a shared opening", "two prompts", "two edits", "an edit elsewhere"],
+    ids=[
+        "two tests",
+        "two tests of one name",
+        "a shared opening",
+        "two prompts",
+        "one new prompt",
+        "two edits",
+        "an edit elsewhere",
+    ],
 )
 def test_branches_merge_with_no_conflict_and_pass(repo, record, first, second):
     merged(lambda: record(first), lambda: record(second))

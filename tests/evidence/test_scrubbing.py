@@ -113,6 +113,14 @@ def test_a_secret_is_found_wherever_a_stream_cuts_it(cuts):
     assert "".join(item["data"]["choices"][0]["delta"]["content"] for item in clean) == f"Use {MARKER} now."
 
 
+def test_a_secret_is_found_where_choices_take_turns():
+    pieces = [(index, piece) for piece in (TOKEN[:9], TOKEN[9:]) for index in (0, 1)]
+    stream = [{"data": {"choices": [{"index": index, "delta": {"content": piece}}]}} for index, piece in pieces]
+    clean = Scrubber(Secrets({TOKEN: "a variable"})).reply({"stream": stream})["stream"]
+    texts = [item["data"]["choices"][0]["delta"]["content"] for item in clean]
+    assert ["".join(texts[0::2]), "".join(texts[1::2])] == [MARKER, MARKER]
+
+
 @pytest.fixture
 def app(repo):
     return SourceApp(repo)

@@ -229,8 +229,8 @@ def test_git_lfs_rules_do_not_reach_the_media(shelf):
         ("  - sent:\n", "  - body: {$media: ../../secret.txt}\n    sent:\n", "named by their hash"),
         ("  - sent:\n", f"  - body: {{$media: {'a' * 32}.png}}\n    sent:\n", "is missing"),
         ("  - sent:\n", "  - body: {$json: '['}\n    sent:\n", "does not hold JSON"),
-        ('{"raw":{}', '{"raw":{', "`meta` is damaged"),
-        ('{"raw":{}', '{"keep":"all"', "`meta` is damaged"),
+        ('{"raw":{', '{"raw":{{', "`meta` is damaged"),
+        ('{"raw":', '{"keep":"all","raw":', "`meta` is damaged"),
     ],
 )
 def test_a_damaged_or_hostile_file_is_an_error_with_its_line(shelf, old, new, words):
@@ -243,7 +243,7 @@ def test_a_damaged_or_hostile_file_is_an_error_with_its_line(shelf, old, new, wo
 
 def test_references_that_stand_for_too_much_are_refused(shelf):
     shelf.save(asking("Hi"), "x" * 1_000_000)
-    shelf.edit('{"raw":{}', '{"raw":{"reply":' + json.dumps(["@reply"] * 100) + "}")
+    shelf.edit('{"raw":{', '{"raw":{"stream":' + json.dumps(["@reply"] * 100) + ",")
     with pytest.raises(ConfigError, match="too much"):
         shelf.exchanges()
 
@@ -300,3 +300,32 @@ def test_several_processes_save_into_one_recording(shelf):
     exchanges = shelf.exchanges()
     assert len({exchange.recording for exchange in exchanges}) == 1
     assert len({(exchange.name, exchange.request.digest()) for exchange in exchanges if exchange.is_sound}) == 300
+
+
+def test_a_schema_keeps_the_order_of_its_fields(shelf):
+    for question, fields in [("one", ["why", "label"]), ("two", ["label", "why"])]:
+        shelf.save(asking(question, response_format={"properties": dict.fromkeys(fields, True)}))
+    orders = [list(exchange.request.settings["response_format"]["properties"]) for exchange in shelf.exchanges()]
+    assert orders == [["why", "label"], ["label", "why"]]
+
+
+def test_two_workers_that_begin_with_the_very_same_exchange_keep_both(shelf):
+    shelf.save(asking("An older test"))
+    for worker in (Shelf(shelf.path), Shelf(shelf.path)):
+        worker.save(asking("Hello"), "Hi.")
+    assert len(shelf.exchanges()) == 3
+
+
+def test_repeats_of_a_later_turn_are_played_in_the_order_of_their_calls(shelf):
+    later_turn = asking("Hello", {"role": "assistant", "content": "Hi."}, "Tell me a joke")
+    for body, reply in [(asking("Hello"), "Hi."), (asking("Hello"), "Hi."), (later_turn, "one"), (later_turn, "two")]:
+        shelf.save(body, reply)
+    play = shelf.player()
+    assert [play(later_turn), play(later_turn)] == ["one", "two"]
+
+
+def test_tests_that_share_only_their_examples_are_two_conversations(shelf):
+    examples = ["It is late", {"role": "assistant", "content": "I will trace it."}]
+    shelf.save(asking(*examples, "Fire"))
+    shelf.save(asking(*examples, "Refund", {"role": "assistant", "content": "Which order?"}, "The kettle"))
+    assert [exchange.number for exchange in shelf.exchanges()] == [1, 1]

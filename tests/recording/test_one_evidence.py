@@ -100,6 +100,11 @@ def test_no_reply_is_carried_to_a_new_question_or_past_a_new_schema(app, repo):
     assert len(repo.conversations()) == 1
 
 
+def test_no_whole_reply_is_carried_to_a_request_that_now_streams(app):
+    app("record", asking("Where is my parcel?"))
+    assert app("pin --keep-replies", asking("Where is my parcel?", stream=True)).signals == ["mock.unmatched"]
+
+
 def test_record_with_no_command_works_on_recordings_and_says_what_needs_one(app, server):
     app("record", "A")
     ran = app("record")

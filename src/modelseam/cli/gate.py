@@ -2,9 +2,9 @@
 
 from modelseam.checking.gate import gate
 from modelseam.cli.options import project_command
-from modelseam.cli.stores import store_of
 from modelseam.contract.project import Project
 from modelseam.contract.selection import Selection
+from modelseam.history.opening import store_of
 from modelseam.reports.report import Report
 
 

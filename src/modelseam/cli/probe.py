@@ -1,9 +1,9 @@
 """`probe`: each case on each endpoint and fallback, live."""
 
 from modelseam.cli.options import project_command
-from modelseam.cli.stores import store_of
 from modelseam.contract.project import Project
 from modelseam.contract.selection import Selection
+from modelseam.history.opening import store_of
 from modelseam.probing.plan import plan_of
 from modelseam.probing.probe import probe
 from modelseam.probing.progress import progress_bar

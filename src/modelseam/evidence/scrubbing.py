@@ -32,6 +32,7 @@ _HOLDS_OPAQUE_DATA = ("redacted_thinking", "reasoning.encrypted", "base64")
 # The pieces of one text lie under these keys, in one event after another.
 _STREAMED_KEYS = {"content", "text", "delta", "arguments", "partial_json", "input", "response", "generation"}
 _STREAMED_KEYS |= {"outputText", "thinking", "reasoning", "reasoning_content", "summary", "refusal"}
+_INDEX_KEYS = ("index", "output_index")
 # These spell a reply out again, token by token.
 _TOKEN_LISTS = ("logprobs", "logprobsResult", "context")
 
@@ -132,11 +133,17 @@ class Scrubber:
 
     def _across_events(self, stored: Json) -> Json:
         """A secret may be cut in two by the end of an event."""
-        pieces: dict[tuple[str, KeyPath], list[KeyPath]] = defaultdict(list)
+        # Choices and calls may take turns, each with its index. But some servers count their events in that.
+        by_index: dict[object, list[KeyPath]] = defaultdict(list)
+        by_place: dict[object, list[KeyPath]] = defaultdict(list)
         for number, item in enumerate(stored["stream"]):
-            for path in _streamed_texts(item["data"], ()):
-                pieces[str(dig(item["data"], "type")), path].append(("stream", number, "data", *path))
-        for paths in pieces.values():
+            data = item["data"]
+            for path in _streamed_texts(data, ()):
+                indexes = [dig(data, *path[:length], key) for length in range(len(path)) for key in _INDEX_KEYS]
+                place = str(dig(data, "type")), path
+                by_index[place, str(indexes)].append(("stream", number, "data", *path))
+                by_place[place].append(("stream", number, "data", *path))
+        for paths in dict.fromkeys(map(tuple, [*by_index.values(), *by_place.values()])):
             texts = [dig(stored, *path) for path in paths]
             spans, offset = self._spans("".join(texts)), 0
             for path, text in zip(paths, texts, strict=True) if spans else ():

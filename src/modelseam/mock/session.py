@@ -85,7 +85,10 @@ class MockSession:
 
     def recorded_faults(self, exchanges: Sequence[Exchange]) -> list[Finding]:
         breaches = [finding for exchange in exchanges if exchange.is_sound for finding in self.breaches(exchange)]
-        return [finding._replace(fix=self.command("record")) for finding in (*flaw_findings(exchanges), *breaches)]
+        # The request of an outdated or edited exchange may never be sent again, and then only pruning takes it away.
+        options = [] if all(exchange.is_sound for exchange in exchanges) else ["--prune"]
+        findings = [*flaw_findings(exchanges), *breaches]
+        return [finding._replace(fix=self.command("record", *options)) for finding in findings]
 
     def breaches(self, exchange: Exchange) -> list[Finding]:
         """How a recorded reply breaks today's contract."""

@@ -1,11 +1,11 @@
 """Turns today's calls into the same calls for another model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from modelseam.contract.calls import Call
 from modelseam.contract.model import Endpoint
-from modelseam.errors import ConfigError, some_of
+from modelseam.errors import ConfigError, some_of, suggest
 from modelseam.jsondata import compact
 
 
@@ -53,3 +53,26 @@ def _moved(call: Call, endpoint: Endpoint) -> Call:
     if endpoint.model is None and endpoint.api != "custom" and not call.recorded:
         raise ConfigError(f'endpoint "{endpoint.name}" has no "model" to send prompt "{call.prompt.name}" to')
     return call._replace(prompt=call.prompt._replace(known={})).sent_to(endpoint)
+
+
+def contenders_for(
+    calls: Sequence[Call], endpoints: Mapping[str, Endpoint], models: Sequence[str], others: Sequence[str]
+) -> list[Contender]:
+    """Today's models, and then the candidates: other models on today's endpoints, and other endpoints."""
+    if not (models or others) or not all(model.strip() for model in models):
+        raise ConfigError("name a candidate, with --model NAME or --with ENDPOINT")
+    if unknown := [name for name in others if name not in endpoints]:
+        raise ConfigError(*(f'there is no endpoint "{name}"; {suggest(name, endpoints)}' for name in unknown))
+
+    calls = [call for call in calls if not call.prompt.recorded or call.prompt.recorded.is_model_call]
+    if not calls:
+        raise ConfigError("no chosen recording asks a model for an answer, so there is none to compare")
+    # A fallback is not today's model, and neither is an endpoint that is named as a candidate.
+    calls = [call for call in calls if call.endpoint.name in call.prompt.endpoints and call.endpoint.name not in others]
+    if not calls:
+        raise ConfigError("no chosen prompt goes to an endpoint other than the candidates, so there is none to compare")
+    return [
+        *current_models(calls),
+        *(on_another_model(calls, model) for model in dict.fromkeys(models)),
+        *(on_another_endpoint(calls, endpoints[name]) for name in dict.fromkeys(others)),
+    ]

@@ -8,12 +8,13 @@ from modelseam.calling.ledger import Ledger
 from modelseam.contract.calls import Call
 from modelseam.contract.policy import with_any_model
 from modelseam.contract.project import Project
-from modelseam.contract.selection import located
+from modelseam.contract.selection import Selection, located
 from modelseam.errors import ConfigError, Mistake
 from modelseam.findings import Finding, Usage
 from modelseam.model_names import same_model
-from modelseam.probing.candidates import Contender
+from modelseam.probing.candidates import Contender, contenders_for
 from modelseam.probing.cases import SampledCase
+from modelseam.probing.plan import plan_of
 from modelseam.probing.sampler import LiveProgress, Sampler, Taken
 from modelseam.probing.samples import sample_of, skipped
 from modelseam.probing.sequential import Repeats, Standing
@@ -26,8 +27,17 @@ USUAL_SAMPLES = 5
 _REPEATS = Repeats(one_pass_is_enough=True, of_bad_answers=False)
 
 
-def compare(project: Project, contenders: Sequence[Contender], samples: int | None, progress: LiveProgress) -> Report:
+def compare(
+    project: Project,
+    selection: Selection,
+    models: Sequence[str],
+    endpoints: Sequence[str],
+    samples: int | None,
+    progress: LiveProgress,
+) -> Report:
     """With no number of `samples`, it takes the usual one, or as many as the budget allows."""
+    plan = plan_of(project, selection)
+    contenders = contenders_for(plan.calls, project.contract.endpoints, models, endpoints)
     rounds = _rounds(project, contenders, samples)
     rules = project.policy.probe
     ledger = Ledger(rules.budget_calls, rules.budget_tokens, rules.budget_cost)
@@ -38,15 +48,15 @@ def compare(project: Project, contenders: Sequence[Contender], samples: int | No
         run.take_round()
         progress(done, len(runs) * rounds)
 
-    models = [ModelSamples(run.contender.name, run.contender.is_current, run.samples) for run in runs]
-    findings = [finding for run in runs for finding in run.finish(models)]
+    sampled = [ModelSamples(run.contender.name, run.contender.is_current, run.samples) for run in runs]
+    findings = [finding for run in runs for finding in run.finish(sampled)]
     return Report(
         "compare",
-        results=[sample for model in models for sample in model.samples],
+        results=[sample for model in sampled for sample in model.samples],
         findings=list(dict.fromkeys(findings)),
         spent=ledger.spent,
-        notes=[note for run in runs for note in run.notes],
-        comparison=compare_models(models),
+        notes=[*plan.notes, *(note for run in runs for note in run.notes)],
+        comparison=compare_models(sampled),
         interrupted=first.cancel.cancelled,
     )
 

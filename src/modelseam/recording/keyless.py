@@ -7,8 +7,9 @@ from modelseam.contract.calls import Call, request_sha
 from modelseam.contract.project import Project
 from modelseam.contract.selection import Selection, calls_of_case, located
 from modelseam.errors import ConfigError
-from modelseam.evidence.calls import call_to_judge
+from modelseam.evidence.calls import answer_in, call_to_judge
 from modelseam.evidence.collection import Evidence
+from modelseam.evidence.explaining.differences import Difference
 from modelseam.evidence.explaining.likeness import ALIKE, likeness, own_words
 from modelseam.evidence.explaining.nearest import Nearest
 from modelseam.evidence.goldens import judge_golden
@@ -30,6 +31,7 @@ from modelseam.recording.relay import Relay, Taken
 from modelseam.redaction import Redactor
 from modelseam.reports.report import Report, Sample
 from modelseam.signals import Action, Signal
+from modelseam.sources.files import in_words
 
 
 def pin_reply(project: Project, selection: Selection, case: str | None, answers: Sequence[Answer]) -> Report:
@@ -113,22 +115,27 @@ class _Carrier(Relay):
             return None
         call = call_to_judge(evidence.contract, request, sent.media.__getitem__, old.recording.name, old.name).untimed()
         judged = judge_reply(call, evidence.reply(old))
-        findings = [
-            each for each in judged.findings if each.signal not in (Signal.MODEL_UNEXPECTED, *old.recording.allow)
-        ]
+        # A whole reply is no answer to a request that now streams. And a merge may have changed what it refers to.
+        is_garbled = old.is_outdated and answer_in(judged, old.reply)[:2] != old.answer[:2]
+        if is_garbled or any(finding.signal is Signal.CONTENT_TYPE for finding in judged.findings):
+            return None
+        excused = (Signal.MODEL_UNEXPECTED, *old.recording.allow)
+        findings = [finding for finding in judged.findings if finding.signal not in excused]
         sample = _sample(
             evidence.project, call, judged._replace(findings=tuple(findings), valid=judged.valid or not findings)
         )
         saved = None if sample.fails else _carried(old, request)
         if saved:
             self._recorder.saver.save_exchange(saved, sent.media, old.recording.allow)
-            self.replaced.add(old)
+            self.carried_from.add(old)
         self.taken.append(Taken(sample._replace(evidence="carried"), request, saved))
         return Forwarded(old.recording.name, as_recorded(old, evidence), saved)
 
     def _edited_into(self, request: Request) -> Exchange | None:
-        near, _ = self._nearest.to(request) or (None, [])
+        near, found = self._nearest.to(request) or (None, [])
         if near is None or not isinstance(near.saved, Exchange):
+            return None
+        if near.request.thread.dialogue != request.thread.dialogue and any(map(self._is_still_spelt, found)):
             return None
         # Each repeat of a request has a reply of its own.
         repeats = [
@@ -136,6 +143,14 @@ class _Carrier(Relay):
             for each in self._by_dialogue[near.request.thread.dialogue]
             if each.request.digest() == near.request.digest()
         ]
-        old = next((exchange for exchange in repeats if exchange not in self.replaced), None)
+        old = next((exchange for exchange in repeats if exchange not in self.carried_from), None)
         was, now = (each.thread.length - each.thread.system.length for each in (near.request, request))
         return old if was == now and likeness(own_words(near.request), own_words(request)) >= ALIKE else None
+
+    def _is_still_spelt(self, difference: Difference) -> bool:
+        """Then the new text is another test's, and no edit of this one."""
+        _, old, new = difference
+        if not isinstance(old, str) or not isinstance(new, str):
+            return False
+        count = self._evidence.source.count
+        return count(old) > (count(new) if in_words(old) in in_words(new) else 0)

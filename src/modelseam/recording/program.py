@@ -21,6 +21,7 @@ from modelseam.recording.relay import Relay, Taken
 from modelseam.reports.report import Report, Sample
 from modelseam.reports.totals import unjudged_note
 from modelseam.signals import Action, Signal
+from modelseam.sources.removed import uncommitted_files
 
 
 def bring_up_to_date(recorder: Recorder) -> list[str]:
@@ -96,7 +97,9 @@ class RecordingSession:
 
         replayed = [exchange for exchange in self.evidence.exchanges if exchange in self.session.replayed]
         unplayed = [exchange for exchange in self._chosen if exchange not in self.session.replayed]
-        run = Run(replayed, saved, unplayed, self._due, self.relay.replaced)
+        new_files = uncommitted_files(self.evidence.folder, FOLDER) if prune and unplayed else set()
+        saved_earlier = [exchange for exchange in replayed if exchange.conversation.file in new_files]
+        run = Run(replayed, saved, unplayed, self._due, self.relay.carried_from, saved_earlier)
         going = exchanges_that_go(self.evidence, run, prune=prune, force=force)
         deleted_from = _folders_of(going)
         try:

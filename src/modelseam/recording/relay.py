@@ -59,7 +59,7 @@ class Relay:
         self.cancel = Cancel()
         self.taken: list[Taken] = []
         self.mistakes: list[Mistake] = []
-        self.replaced: set[Exchange] = set()  # old exchanges that are known to have a successor
+        self.carried_from: set[Exchange] = set()  # only `pin` has any
         self._recorder, self._evidence, self._transport = recorder, recorder.evidence, Transport()
         endpoints, secrets = self._evidence.contract.endpoints, self._evidence.secrets
         keys = [os.environ.get(endpoint.key_env or "", "") for endpoint in endpoints.values()]

@@ -6,8 +6,11 @@ from typing import Any
 
 from modelseam.history.rows import Tally
 from modelseam.model_names import same_model
-from modelseam.reports.layout import UNKNOWN, Table, dollars, milliseconds
+from modelseam.reports.escape import for_log
+from modelseam.reports.layout import UNKNOWN, Table, dollars, milliseconds, plural
+from modelseam.reports.markdown import table_blocks
 from modelseam.reports.stats import percentile
+from modelseam.reports.text import table_lines
 
 
 def by_model(tallies: Sequence[Tally], is_unexpected: Callable[[Tally], bool]) -> list[dict[str, Any]]:
@@ -96,7 +99,22 @@ def _cost(tallies: Sequence[Tally]) -> float | None:
     return round(sum(known), 10) if known else None
 
 
-def tables(summary: dict[str, Any]) -> Iterator[Table]:
+def render_history(summary: dict[str, Any], *, as_markdown: bool) -> str:
+    if not summary["models"]:
+        return f"The store holds no attempts from the last {summary['since']}. Try a longer --since.\n"
+    blocks = [f"The last {summary['since']}:"]
+    if summary["from_mock"]:
+        blocks.append(
+            f"Warning: {plural(summary['from_mock'], 'attempt')} went to the mock, and not to a model. "
+            "Outside a test, unset `MODELSEAM_MOCK_URL`."
+        )
+    for table in _tables(summary):
+        if table.rows:
+            blocks.append("\n".join(table_blocks(table, len(table.rows)) if as_markdown else table_lines(table)))
+    return for_log("\n\n".join(blocks) + "\n")
+
+
+def _tables(summary: dict[str, Any]) -> Iterator[Table]:
     models = [(model["model_id"], f"{model['count']:,}", _remarks(model)) for model in summary["models"]]
     yield Table(("Model", "Attempts", ""), models, names=1)
 

@@ -52,6 +52,12 @@ class History:
         return Removed(edited - added, deleted, added)
 
 
+def uncommitted_files(folder: Folder, inside: str) -> set[str]:
+    """The files in a folder that the last commit lacks. It is empty if that has none of them."""
+    committed = git(folder.path, "ls-tree", "-r", "-z", "--name-only", "HEAD", inside)
+    return set(folder.walk(inside)) - set(committed.split("\0")) if committed else set()
+
+
 def phrases_in(text: str) -> list[str]:
     """Each run of three words, or the whole of a shorter text."""
     words = in_words(text).split()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from modelseam.contract.model import Prompt
 from modelseam.evidence.collection import Evidence
+from modelseam.evidence.conversations import said_in
 from modelseam.evidence.matching.masking import Masks
 from modelseam.evidence.model import Conversation, Exchange, Recording
 from modelseam.evidence.pins import orphans
@@ -25,7 +26,8 @@ class Run(NamedTuple):
     saved: Sequence[Exchange]
     unplayed: Sequence[Exchange]  # of the recordings that the user chose
     due: Collection[Exchange]  # those that were to be recorded anew
-    replaced: Collection[Exchange] = ()  # those whose replies were carried over to another request
+    carried_from: Collection[Exchange] = ()  # those whose replies were carried over to another request
+    saved_earlier: Collection[Exchange] = ()  # those that were replayed, and are new since the last commit
 
 
 def cases_that_go(prompt: Prompt, golden: Recording) -> list[Conversation]:
@@ -38,12 +40,13 @@ def exchanges_that_go(evidence: Evidence, run: Run, *, prune: bool, force: bool)
     if force:
         return set(run.unplayed)
     going = _recorded_anew([exchange for exchange in run.unplayed if exchange in run.due], run.saved, evidence.masks)
-    going |= set(run.unplayed).intersection(run.replaced)
     played = [*run.replayed, *run.saved]
-    if prune and (left := [exchange for exchange in run.unplayed if exchange not in going]):
+    left = [exchange for exchange in run.unplayed if exchange not in going and (prune or exchange in run.carried_from)]
+    going |= {exchange for exchange in left if not exchange.is_sound}  # it would fail any test that sent it
+    if left := [exchange for exchange in left if exchange.is_sound]:
         # An earlier `record` may have saved the edited prompt already.
-        new = [*run.saved, *(exchange for exchange in run.replayed if exchange.recording.replaces)]
-        going |= Gone(evidence).among(left, played, new)
+        successors = [exchange for exchange in run.replayed if exchange.recording.replaces]
+        going |= Gone(evidence).among(left, played, [*run.saved, *run.saved_earlier, *successors])
     while going:
         left = [exchange for exchange in run.unplayed if exchange not in going]
         following = _later_turns(going, left, played) or _chained(going, left, played, evidence)
@@ -112,7 +115,8 @@ def _chained(
     chained = {exchange for exchange in left if any(quote in held[exchange] for quote in telling)}
 
     # A short answer, such as a label, may stand anywhere. So the request must have come again with a new one for it.
-    old, new = (sorted(_answers(exchanges))[:_MOST_SHORT_QUOTES] for exchanges in (going, played))
+    old = sorted(_answers(going) - _answers(left))[:_MOST_SHORT_QUOTES]
+    new = sorted(_answers(played))[:_MOST_SHORT_QUOTES]
     resent = {(exchange.recording, _own_text(exchange)) for exchange in played}
     for exchange, text in held.items():
         quoted = [quote for quote in old if quote in text]
@@ -143,4 +147,4 @@ def _answers(exchanges: Iterable[Exchange]) -> set[str]:
 
 
 def _said_in(exchanges: Collection[Exchange]) -> set[str]:
-    return _answers(exchanges) | {text for exchange in exchanges for text in texts_of(exchange.reply)}
+    return _answers(exchanges) | {text for exchange in exchanges for text in said_in(exchange)}

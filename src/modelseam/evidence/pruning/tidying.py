@@ -34,7 +34,9 @@ def tidy(evidence: Evidence, recordings: Sequence[Recording], run: Run, going: s
     emptied = {name: recording for name, recording in idle.items() if going.issuperset(recording.exchanges)}
     kept = [recording for recording in recordings if recording.exchanges and recording.name not in emptied]
     new = [recording for recording in kept if saved.issuperset(recording.exchanges)]
-    _note_successors(new, list(idle.values()))
+    recent = {*run.saved, *run.saved_earlier}
+    unpaired = [recording for recording in kept if recent.issuperset(recording.exchanges) and not recording.replaces]
+    _note_successors(unpaired, list(idle.values()))
 
     changed = []
     for recording in kept:
@@ -46,7 +48,7 @@ def tidy(evidence: Evidence, recordings: Sequence[Recording], run: Run, going: s
             recording.replaces = None
         is_touched = predecessor or any(exchange in saved or exchange in going for exchange in recording.exchanges)
         if is_touched:
-            _arrange(recording, predecessor, going, saved, played, masks)
+            _arrange(recording, predecessor, going, saved, recent, played, masks)
         if is_touched or state_before[recording] != (recording.name, recording.replaces):
             changed.append(recording)
 
@@ -101,6 +103,7 @@ def _arrange(
     predecessor: Recording | None,
     going: set[Exchange],
     saved: set[Exchange],
+    recent: set[Exchange],
     played: set[Exchange],
     masks: Masks,
 ) -> None:
@@ -118,7 +121,8 @@ def _arrange(
         [each for each in conversations if each.exchanges[0] in played],
         lambda request: _opening_words(request, masks),
     )
-    others = [conversation for conversation in unnamed if conversation not in heirs]
+    others = [*unnamed, *(conversation for conversation in conversations if conversation.exchanges[0] in recent)]
+    others = [conversation for conversation in dict.fromkeys(others) if conversation not in heirs]
     heirs |= _heirs([old for old in lost if old not in heirs.values()], others, namer.conversation)
     for heir, old in heirs.items():
         heir.name, heir.place, heir.tag = old.name, old.place, old.tag

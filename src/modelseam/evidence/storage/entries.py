@@ -4,6 +4,7 @@ An entry holds only what is new in it. What the recording shares, and what the t
 """
 
 import json
+import re
 from typing import Any
 
 from modelseam.apis.recorded import Json
@@ -21,7 +22,8 @@ _ROLES = ("user", "assistant", "model", "system", "developer", "tool")
 _TEXT_KEYS = ("content", "text", "output", "arguments")
 _DATA_KEYS = ("input", "args", "arguments", "response", "json")
 _LONGEST_BODY_SHOWN = 600  # of a reply that holds no answer, such as an error
-_LONGEST_SHARED_TEXT = 40  # a longer one is a reply's own, such as its reasoning
+# A keyword of the API, such as "chat.completion", or a reference to a whole value.
+_SHARED_WORD = re.compile(r"[A-Za-z_./\[\]-]{1,40}|@[\w.]+(\|json|\|compact)?")
 # Keys of a request that hold its question, in APIs that take no messages.
 _QUESTION_KEYS = ("input", "prompt", "content", "contents", "requests", "query", "documents", "texts", "$body")
 
@@ -33,15 +35,18 @@ def shared_by(exchange: Exchange) -> Shared:
     settings = {key: value for key, value in request.settings.items() if key not in own_keys}
     thread = request.thread
     request = request._replace(settings=settings, thread=thread.before if thread.before and thread.dialogue else thread)
-    sent = canonical(settings)
+    sent = canonical([settings, exchange.answer.model_id])
 
-    def emptied(value: Any) -> Any:
+    def emptied(value: Any, key: str = "") -> Any:
+        """With no id, time or count, so that two branches which begin one recording write the same file."""
         if isinstance(value, dict):
-            return {key: emptied(item) for key, item in value.items()}
+            return {name: emptied(item, name) for name, item in value.items()}
         if isinstance(value, list):
             return [emptied(item) for item in value]
-        is_its_own = isinstance(value, str) and len(value) > _LONGEST_SHARED_TEXT and canonical(value) not in sent
-        return "" if is_its_own else value
+        if isinstance(value, str):
+            is_shared = canonical(value) in sent or (_SHARED_WORD.fullmatch(value) and key not in api.changing_keys)
+            return value if is_shared else ""
+        return 0 if type(value) in (int, float) else value
 
     return Shared(request, exchange.answer.model_id, emptied(_reply_with_references(exchange, _shown(exchange))))
 
@@ -127,10 +132,11 @@ def _request_fields(exchange: Exchange) -> tuple[Json, Json]:
 
 
 def _own_settings(request: Request, shared: Request) -> Json:
+    """The order of keys counts here, since a model writes a schema's fields in theirs."""
     return {
         key: value
         for key, value in request.settings.items()
-        if key not in shared.settings or canonical(value) != canonical(shared.settings[key])
+        if key not in shared.settings or compact(value) != compact(shared.settings[key])
     }
 
 

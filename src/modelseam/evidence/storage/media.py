@@ -44,7 +44,8 @@ class MediaFolder:
         try:
             data = self._folder.read_bytes(path, limit=MOCK_REQUEST_BYTES)
         except FileNotFoundError:
-            raise ConfigError(Mistake("this file is missing; commit it with its recording", path)) from None
+            advice = "commit it with its recording, or restore it if a merge has deleted it"
+            raise ConfigError(Mistake(f"this file is missing; {advice}", path)) from None
         if path.endswith(".gz"):
             with suppress(zlib.error):
                 data = zlib.decompressobj(wbits=31).decompress(data, MOCK_REQUEST_BYTES)

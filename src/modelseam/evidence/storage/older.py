@@ -108,9 +108,8 @@ def read_recording(document: Document, recording: Recording, contract: Contract,
         exchange.answer = answer_in(judge_reply(call, reply_of(exchange, media.read)), exchange.reply)
         exchange.is_judged = bool(call.prompt.recorded and call.prompt.recorded.is_judged)
         names[exchange] = fields["name"]
-    for place, (first, conversation) in enumerate(grouped(recording, names).items(), 1):
-        conversation.name, conversation.place = names[first], place
-        conversation.saved_at = recording.path
+    for first, conversation in grouped(recording, names).items():
+        conversation.name, conversation.saved_at = names[first], recording.path
         recording.conversations.append(conversation)
     recording.shared, recording.needs_rewriting = shared_by(recording.exchanges[0]), True
     return recording

@@ -59,7 +59,8 @@ class _Growing:
             self._uses[name] += 1
             self._place += 1
             name = unused_name(name, self._names, start=max(2, self._uses[name]))
-            conversation = Conversation(self.recording, name, self._place)
+            # Another worker may begin one with the very same exchange, so the tag is random.
+            conversation = Conversation(self.recording, name, self._place, tag=os.urandom(2).hex())
             self._names.add(name)
             self.recording.conversations.append(conversation)
         self._open.add(conversation, exchange)

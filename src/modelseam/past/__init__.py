@@ -1,0 +1,1 @@
+"""`history` and `replay`: past calls in the store, seen under today's contract."""
