@@ -48,6 +48,15 @@ def dig(value: Any, *path: str | int) -> Any:
     return value
 
 
+def replaced(value: Any, path: KeyPath, new: Any) -> Any:
+    """A copy of `value` with `new` at a path. It shares everything off that path."""
+    if not path:
+        return new
+    copy = value.copy()
+    copy[path[0]] = replaced(value[path[0]], path[1:], new)
+    return copy
+
+
 def merge(base: Mapping[str, Any], extra: Mapping[str, Any], *, null_removes: bool = False) -> dict[str, Any]:
     merged = dict(base)
     for key, value in extra.items():

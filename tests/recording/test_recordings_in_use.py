@@ -73,7 +73,7 @@ def test_a_probe_warns_of_a_recording_that_a_hand_edit_keeps_it_from_sending(app
     server.will(chat("first"), chat())
     app("record", "A", asking("Other"))
     repo.edit_conversations("first", "edited")
-    assert app("probe").report["notes"][0].startswith("warning: not sent, since they were edited by hand: sort-")
+    assert app("probe").report["notes"][0].startswith("warning: not sent, since they were edited or outdated: sort-")
 
 
 def test_recording_anew_keeps_the_repeats_that_it_did_not_get_again(app, server):

@@ -91,7 +91,9 @@ def _endpoints(
     homes = {}
     for entry in entries:
         model = entry.settings.get("model")
-        suitable = [name for name, each in endpoints.items() if not model or models_agree(model, each.get("model"))]
+        suitable = [
+            name for name, endpoint in endpoints.items() if not model or models_agree(model, endpoint.get("model"))
+        ]
         homes[entry.name] = suitable[0] if suitable else str(model)
         if not suitable:
             endpoints[str(model)] = endpoint | {"model": _as_the_host_calls_it(str(model), endpoint["url"])}
@@ -122,7 +124,9 @@ def _steps(
     scaffold: Scaffold, entries: Sequence[Entry], prompts: Mapping[str, Any], jinja_options: Mapping[str, str]
 ) -> Iterator[str]:
     def names(having: str, value: Any = None) -> str:
-        return some_of([name for name, each in prompts.items() if having in each and value in (None, each[having])])
+        return some_of(
+            [name for name, prompt in prompts.items() if having in prompt and value in (None, prompt[having])]
+        )
 
     stubs = list(stubs_in(prompts))
     if stubs:

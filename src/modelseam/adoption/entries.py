@@ -57,15 +57,17 @@ def adopt(folder: Folder, found: Found) -> Adopted:
             candidates[path] = read_candidate(folder, path)
         except Unsuitable as reason:
             left_out[path] = str(reason)
-    included = {path for each in candidates.values() for path in each.parsed.included if path != each.file.path}
+    included = {
+        path for candidate in candidates.values() for path in candidate.parsed.included if path != candidate.file.path
+    }
     for path, candidate in list(candidates.items()):
         if _PARTIALS.search(path.removeprefix(found.candidates[path])):
             left_out[path] = "it looks like a part of other prompts, and none includes it"
         elif candidate.reading.kind == "jinja" and (name := function_of_program(_whole_text(candidate))):
             left_out[path] = f"it calls {name}(), which only its own program has"
     left_out |= dict.fromkeys(sorted(included), "it is a part of a prompt that is not pinned")
-    candidates = {path: each for path, each in candidates.items() if path not in left_out}
-    for path in {path for each in candidates.values() for path in each.parsed.included} & included:
+    candidates = {path: candidate for path, candidate in candidates.items() if path not in left_out}
+    for path in {path for candidate in candidates.values() for path in candidate.parsed.included} & included:
         del left_out[path]  # it is pinned with the prompt that includes it
     names = {path: _stem(path, found.candidates[path]) for path in candidates}
     return Adopted(list(_named_apart(list(_entries(folder, candidates, names)))), left_out)
@@ -86,7 +88,7 @@ def _stem(path: str, home: str) -> str:
 
 def _entries(folder: Folder, candidates: Mapping[str, Candidate], names: Mapping[str, str]) -> Iterator[Entry]:
     """Pairs a system file with the user's file of the same topic, as in `triage.system.md` and `triage.user.md`."""
-    texts = {path: each for path, each in candidates.items() if each.layout != "messages"}
+    texts = {path: candidate for path, candidate in candidates.items() if candidate.layout != "messages"}
     systems = {path for path in texts if role_in_name(names[path]) == "system"}
     users: dict[tuple[str, ...], list[str]] = {}
     for path in texts:
@@ -94,7 +96,7 @@ def _entries(folder: Folder, candidates: Mapping[str, Candidate], names: Mapping
             users.setdefault(_topic(path), []).append(path)
     paired: set[str] = set()
     for path in sorted(systems):
-        partners = [each for each in users.get(_topic(path), []) if each not in paired]
+        partners = [user for user in users.get(_topic(path), []) if user not in paired]
         pair = _in_one_kind(folder, candidates[path], candidates[partners[0]]) if len(partners) == 1 else None
         if pair:
             paired.add(partners[0])
@@ -189,10 +191,12 @@ def _vars_of(parts: Sequence[Candidate]) -> dict[str, Any]:
         for template in part.parsed.text_templates:
             needed = template.names if kind == "replace" else template.required
             values |= {name: stub_for(name, kind, _whole_text(part)) for name in sorted(needed)}
-        values |= {each.var: [] for each in part.parsed.templates if isinstance(each, HistorySlot)}
+        values |= {slot.var: [] for slot in part.parsed.templates if isinstance(slot, HistorySlot)}
     return values
 
 
 def _media_of(entry: Entry) -> dict[str, str]:
-    messages = [each for part in entry.parts for each in part.parsed.templates if isinstance(each, MessageTemplate)]
+    messages = [
+        template for part in entry.parts for template in part.parsed.templates if isinstance(template, MessageTemplate)
+    ]
     return {part.var: STUB for message in messages for part in message.parts if isinstance(part, MediaSlot)}

@@ -145,10 +145,12 @@ def _contract_text(endpoints: Mapping[str, Fields], samples: Sequence[Sample]) -
 def _without_files(report: Report) -> Report:
     """For when the contract that findings point at has been removed again."""
     results = [
-        sample._replace(findings=tuple(each._replace(file=None, line=None, fix=None) for each in sample.findings))
+        sample._replace(findings=tuple(finding._replace(file=None, line=None, fix=None) for finding in sample.findings))
         for sample in report.results
     ]
-    return report._replace(results=results, errors=[each._replace(file=None, line=None) for each in report.errors])
+    return report._replace(
+        results=results, errors=[mistake._replace(file=None, line=None) for mistake in report.errors]
+    )
 
 
 def _without_secrets(command: Sequence[str], project: Project) -> list[str]:

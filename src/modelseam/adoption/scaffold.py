@@ -60,7 +60,7 @@ def endpoint_from(options: InitOptions) -> dict[str, Any]:
     document = Document("options", write_yaml({"version": 1, "endpoints": {"main": endpoint}}))
     read_endpoints(document, validate(document, "contract"))
     if document.mistakes:
-        raise ConfigError(*(f"the options make no valid endpoint: {each.message}" for each in document.mistakes))
+        raise ConfigError(*(f"the options make no valid endpoint: {mistake.message}" for mistake in document.mistakes))
     return endpoint
 
 

@@ -78,12 +78,16 @@ def _unplayed(session: MockSession, report: Report) -> list[Finding]:
         ]
     if Signal.MOCK_UNUSED in signals or (report.command_status and Signal.MOCK_UNMATCHED in signals):
         return []  # that is why the rest was not sent
-    return session.unplayed_findings([each for each in session.evidence.exchanges if each not in session.replayed])
+    return session.unplayed_findings(
+        [exchange for exchange in session.evidence.exchanges if exchange not in session.replayed]
+    )
 
 
 def _recorded_samples(exchanges: Sequence[Exchange]) -> list[Sample]:
     """Each was judged when it was recorded, and its sha256 shows that it has not changed."""
-    shas = {recording: kind_sha(recording.shared.request) for recording in {each.recording for each in exchanges}}
+    shas = {
+        recording: kind_sha(recording.shared.request) for recording in {exchange.recording for exchange in exchanges}
+    }
     return [
         Sample(
             prompt=exchange.recording.name,

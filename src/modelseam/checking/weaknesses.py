@@ -40,6 +40,6 @@ def _prompt_weaknesses(prompt: Prompt, answers: Sequence[object]) -> dict[tuple[
         return found
     # A misspelt keyword is the root cause of the damage that it lets through.
     misspelt = list(misspellings(prompt.schema))
-    for weakness in misspelt or [each for answer in answers for each in accepted_damage(prompt.schema, answer)]:
+    for weakness in misspelt or [damage for answer in answers for damage in accepted_damage(prompt.schema, answer)]:
         found.setdefault(("schema", *weakness.path), weakness.message)
     return found

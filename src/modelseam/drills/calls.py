@@ -26,7 +26,7 @@ class DrilledCall(NamedTuple):
 
 def distinct_calls(served: Sequence[Served]) -> list[DrilledCall]:
     """Returns the calls of a healthy run, in order."""
-    matched = [(each.prompt, _endpoint(each), fingerprint_of(each)) for each in served if each.prompt]
+    matched = [(call.prompt, _endpoint(call), fingerprint_of(call)) for call in served if call.prompt]
     healthy = frozenset(fingerprint for _, _, fingerprint in matched)
     totals = Counter(prompt for prompt, _, _ in matched)
     repeats, positions = Counter[int](), Counter[str]()

@@ -41,12 +41,14 @@ def drill_policy(project: Project, selection: Selection, faults: Sequence[MockFa
     if any(finding.fails for finding in findings):
         return Report("drill", findings=findings, notes=["drills start from current goldens, so none was run"])
     first_cases: dict[tuple[str, str], Pinned] = {}
-    for each in session.pinned:
-        first_cases.setdefault((each.call.prompt.name, each.call.endpoint.name), each)
+    for case in session.pinned:
+        first_cases.setdefault((case.call.prompt.name, case.call.endpoint.name), case)
     pinned = list(first_cases.values())
 
     healthy = [trial.attempt for trial in _trials(session.evidence, pinned, None)]
-    results = [sample_of(each, located(each.judged.findings, project.contract, each.call)) for each in healthy]
+    results = [
+        sample_of(attempt, located(attempt.judged.findings, project.contract, attempt.call)) for attempt in healthy
+    ]
     if not all(result.accepted for result in results):
         return Report("drill", results, findings, notes=["a golden breaks the contract, so no drill was run"])
     drills = [

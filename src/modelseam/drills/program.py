@@ -105,7 +105,7 @@ class _Drill:
             for run, mock, _ in runs
         ):
             return False
-        self._healthy_seconds = max(each.run.seconds for each in runs)  # a busy machine is not a hang
+        self._healthy_seconds = max(result.run.seconds for result in runs)  # a busy machine is not a hang
         return True
 
     def _run_all(self, trials: Sequence[Trial], at_once: int) -> None:

@@ -35,7 +35,7 @@ class Evidence:
         self.goldens = read_goldens(self.folder, project.contract, selection.golden_prompts(project.contract))
         self.all_recordings = read_recordings(self.folder, project.contract)
         # The folder may hold another tool's files too.
-        rules = project.contract.recordings._replace(names=tuple(each.name for each in self.all_recordings))
+        rules = project.contract.recordings._replace(names=tuple(recording.name for recording in self.all_recordings))
         self.contract = with_known_answers(project.contract, self.goldens)._replace(recordings=rules)
         self.project = project._replace(contract=self.contract)
         if mistakes := [mistake for recording in self.all_recordings for mistake in self._mistakes(recording)]:

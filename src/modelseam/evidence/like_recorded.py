@@ -88,7 +88,12 @@ def _answer_in(call: Call, judged: Judgement) -> _Answer | None:
         name = answer_tool(call.request)
         schema = next((tool.schema for tool in call.request.tools if tool.name == name), None)
         return next(
-            (_Answer(each.arguments, schema, tool=name) for each in judged.tool_calls if each.name == name), None
+            (
+                _Answer(tool_call.arguments, schema, tool=name)
+                for tool_call in judged.tool_calls
+                if tool_call.name == name
+            ),
+            None,
         )
     text = (judged.text or "").strip()
     if (value := _parsed(text, call)) is not None:

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from modelseam.apis.recorded import Event, Json, Recorded
-from modelseam.evidence.requests import Request, canonical, recorded_api, replaced
+from modelseam.evidence.requests import Request, canonical, recorded_api
 from modelseam.evidence.scrubbing import Scrubber
 from modelseam.evidence.storage.packing import MEDIA, Media, media_name, pack, unpack
-from modelseam.jsondata import KeyPath, dig
+from modelseam.jsondata import KeyPath, dig, replaced
 from modelseam.redaction import Redactor
 
 REPLY_KEYS = ("status", "content_type", "reply_headers", "reply", "each_event", "stream", "reply_text", "reply_file")
@@ -112,7 +112,7 @@ def _stream(events: list[tuple[Event, int]], api: Recorded) -> Json:
     common = {}
     if len(objects) > 1:
         scalars = {key: value for key, value in objects[0].items() if not isinstance(value, dict | list)}
-        common = {key: value for key, value in scalars.items() if all(_holds(each, key, value) for each in objects)}
+        common = {key: value for key, value in scalars.items() if all(_holds(other, key, value) for other in objects)}
     items = []
     for event, count in events:
         item: Json = {} if event.name == _usual_name(api, event.data) else {"event": event.name}

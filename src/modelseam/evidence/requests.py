@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from modelseam.apis import load_part
 from modelseam.apis.recorded import Json, Recorded, paths_in
-from modelseam.jsondata import KeyPath, dig
+from modelseam.jsondata import dig
 from modelseam.messages import SYSTEM_ROLES
 
 RAW_BODY = "$body"  # the one key of a request whose body is no JSON object, such as a form
@@ -23,15 +23,6 @@ canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circul
 def recorded_api(name: str) -> Recorded:
     recorded: Recorded = load_part(name, "recorded")
     return recorded
-
-
-def replaced(value: Any, path: KeyPath, new: Any) -> Any:
-    """A copy of `value` with `new` at a path. It shares everything off that path."""
-    if not path:
-        return new
-    copy = value.copy()
-    copy[path[0]] = replaced(value[path[0]], path[1:], new)
-    return copy
 
 
 class Thread:
@@ -137,7 +128,9 @@ class Request(NamedTuple):
         return [self.settings[key] for key in recorded_api(self.api).tool_keys if self.settings.get(key)]
 
     def schemas(self) -> list[Any]:
-        paths = (path for each in recorded_api(self.api).schema_patterns for path in paths_in(self.settings, each))
+        paths = (
+            path for pattern in recorded_api(self.api).schema_patterns for path in paths_in(self.settings, pattern)
+        )
         return [schema for path in paths if (schema := dig(self.settings, *path))]
 
 

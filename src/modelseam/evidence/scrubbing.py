@@ -11,9 +11,9 @@ from typing import Any
 
 from modelseam.apis.recorded import Json
 from modelseam.evidence.model import Answer
-from modelseam.evidence.requests import NO_MESSAGES, Request, Thread, canonical, replaced
+from modelseam.evidence.requests import NO_MESSAGES, Request, Thread, canonical
 from modelseam.evidence.storage.packing import MEDIA
-from modelseam.jsondata import KeyPath, dig
+from modelseam.jsondata import KeyPath, dig, replaced
 from modelseam.secrets import MARKER, Secrets, Span, without
 
 _CREDENTIAL = re.compile(

@@ -59,7 +59,7 @@ class Shaper:
         if map_rules or (not named and _looks_like_a_map(place)):
             keys = [key for key in keys if key in named]
             values, others = (
-                [value for each in group for key, value in each.items() if key not in named]
+                [value for member in group for key, value in member.items() if key not in named]
                 for group in (objects, place.others)
             )
             shape["additionalProperties"] = self._shape(Place(values, others, map_rules, place.depth + 1))

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from modelseam.faults.good_reply import MARKER, MOST_PLACES, Damage, DoesNotApply, GoodReply, need, places
+from modelseam.jsondata import replaced
 from modelseam.messages import Text
-from modelseam.schemas.weakness import replaced
 from modelseam.server.server import Outgoing
 from modelseam.signals import Signal
 
@@ -88,7 +88,7 @@ def _substitutes(item: Any, signal: Signal) -> list[Any]:
     """What might stand in an item's place and raise this signal."""
     if signal is Signal.MISSING_FIELD:
         names = list(item) if isinstance(item, dict) else []
-        return [{f"{key}_renamed" if key == name else key: each for key, each in item.items()} for name in names]
+        return [{f"{key}_renamed" if key == name else key: inner for key, inner in item.items()} for name in names]
     if signal is Signal.WRONG_TYPE:
         return [[item] if isinstance(item, str) else MARKER]
     if isinstance(item, str):

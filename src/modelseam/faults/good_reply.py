@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 from modelseam.apis.fields import json_or_text, tool_call
 from modelseam.apis.mock import MockApi
 from modelseam.contract.model import Prompt
-from modelseam.jsondata import KeyPath
+from modelseam.jsondata import KeyPath, replaced
 from modelseam.messages import ModelRequest, ModelResponse, Text, ToolCall
 from modelseam.schemas.validator import JsonSchema
-from modelseam.schemas.weakness import replaced
 from modelseam.server.replies import reply_with
 from modelseam.server.server import Outgoing
 

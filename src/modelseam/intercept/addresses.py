@@ -42,7 +42,9 @@ class Addresses:
         named = _NAMED_ENDPOINT.fullmatch(path)
         if request.origin:
             origin = Origin.of(request.origin)
-            located = _deepest(path, [(each, each.path) for each in self._addresses.values() if origin in each.origins])
+            located = _deepest(
+                path, [(address, address.path) for address in self._addresses.values() if origin in address.origins]
+            )
         elif named and unquote(named[1]) in self._addresses:
             located = self._below_named(self._addresses[unquote(named[1])], named[2])
         else:
@@ -55,16 +57,24 @@ class Addresses:
         value = self._environ.get(variable or "", "")
         set_by_user = Origin.of(value if "://" in value else f"http://{value}")
         default = Origin.of(provider.url or "")
-        spoken = [each for each in addresses if each.endpoint.api != "custom"]
+        spoken = [address for address in addresses if address.endpoint.api != "custom"]
         likeliest_first = [
-            *(each for each in addresses if variable and each.variable == variable),
-            *(each for each in spoken if set_by_user in each.origins and value.rstrip("/").endswith(each.path)),
-            *(each for each in spoken if each.variable in provider.url_variables),
-            *(each for each in spoken if default in each.origins and each.endpoint.api == provider.api),
-            *(each for each in spoken if set_by_user in each.origins or default in each.origins),
-            *(each for each in spoken if any(origin.host.endswith(provider.host_suffixes) for origin in each.origins)),
-            *(each for each in spoken if each.endpoint.key_env in provider.key_variables),
-            *(each for api in provider.also_for for each in spoken if each.endpoint.api == api),
+            *(address for address in addresses if variable and address.variable == variable),
+            *(
+                address
+                for address in spoken
+                if set_by_user in address.origins and value.rstrip("/").endswith(address.path)
+            ),
+            *(address for address in spoken if address.variable in provider.url_variables),
+            *(address for address in spoken if default in address.origins and address.endpoint.api == provider.api),
+            *(address for address in spoken if set_by_user in address.origins or default in address.origins),
+            *(
+                address
+                for address in spoken
+                if any(origin.host.endswith(provider.host_suffixes) for origin in address.origins)
+            ),
+            *(address for address in spoken if address.endpoint.key_env in provider.key_variables),
+            *(address for api in provider.also_for for address in spoken if address.endpoint.api == api),
         ]
         return likeliest_first[0].endpoint if likeliest_first else None
 
@@ -75,11 +85,13 @@ class Addresses:
         """A program takes `/endpoints/NAME` for a base URL, and may add a part that the endpoint's `url` has too."""
         others = self._addresses.values()
         if named.after_variable:  # `${HOST}/v1`: the variable does not hold the `/v1`, so the program adds it
-            sharing = [(each, each.after_variable) for each in (named, *others) if each.variable == named.variable]
+            sharing = [
+                (address, address.after_variable) for address in (named, *others) if address.variable == named.variable
+            ]
             if located := _deepest(path, sharing):
                 return located
         if named.path and path.split("/")[:2] == named.path.split("/")[:2]:  # a whole path, as Azure's SDKs send
-            neighbours = [(each, each.path) for each in (named, *others) if each.origins == named.origins]
+            neighbours = [(address, address.path) for address in (named, *others) if address.origins == named.origins]
             if located := _deepest(path, neighbours):
                 return located
         return Located(named.endpoint, _as_the_api_spells_it(named, path))

@@ -58,7 +58,9 @@ def program_environment(
         whole |= mock_environment(contract, url or server.url, environ) | proxy_variables
         whole.pop("MODELSEAM_COMMAND", None)  # it is ours, and not that of a modelseam which the program runs
         whole[_SERVED_CONTRACT] = _mark_of(contract)
-        if not any(each.key_env == _BEDROCK_KEY and each.api != "bedrock" for each in contract.endpoints.values()):
+        if not any(
+            endpoint.key_env == _BEDROCK_KEY and endpoint.api != "bedrock" for endpoint in contract.endpoints.values()
+        ):
             whole.pop(_BEDROCK_KEY, None)  # boto3 refuses to send a bearer key over plain HTTP
         yield whole
 

@@ -131,9 +131,9 @@ def _relay(client: socket.socket, upstream: socket.socket, *, closes_after_reply
         while data := upstream.recv(READ_BYTES):
             client.sendall(data)
     finally:
-        for each in (client, upstream):  # which also ends the sender
+        for side in (client, upstream):  # which also ends the sender
             with suppress(OSError):
-                socket.socket.shutdown(each, socket.SHUT_RDWR)
+                socket.socket.shutdown(side, socket.SHUT_RDWR)
         sender.join()
 
 

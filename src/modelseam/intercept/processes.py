@@ -63,14 +63,14 @@ def _interrupts_held_back() -> Iterator[None]:
     arrived: list[int] = []
     in_main_thread = threading.current_thread() is threading.main_thread()
     candidates = signal.valid_signals() if in_main_thread else set()
-    interrupts = [each for each in candidates if signal.getsignal(each) is signal.default_int_handler]
-    for each in interrupts:
-        signal.signal(each, lambda number, frame: arrived.append(number))
+    interrupts = [interrupt for interrupt in candidates if signal.getsignal(interrupt) is signal.default_int_handler]
+    for interrupt in interrupts:
+        signal.signal(interrupt, lambda number, frame: arrived.append(number))
     try:
         yield
     finally:
-        for each in interrupts:
-            signal.signal(each, signal.default_int_handler)
+        for interrupt in interrupts:
+            signal.signal(interrupt, signal.default_int_handler)
     if arrived:
         raise KeyboardInterrupt
 

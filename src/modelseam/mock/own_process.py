@@ -27,7 +27,7 @@ def catch_own_calls(mock: Mock, put: Put) -> None:
     assert isinstance(proxy, Interceptor)
     # The client may have taken the user's proxy from the environment too, and the mock is a proxy as well.
     caught = proxy.origins | proxy.forwarder.users_proxies
-    steering = Steering(mock.server.port, {f"{each.host}:{each.port}" for each in caught}, mock.other_hosts.admit)
+    steering = Steering(mock.server.port, {f"{origin.host}:{origin.port}" for origin in caught}, mock.other_hosts.admit)
     steering.is_exempt = lambda: threading.current_thread().name.startswith("modelseam")
     steering.install(put)
     if proxy.authority:

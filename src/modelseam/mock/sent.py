@@ -34,7 +34,9 @@ class Reader:
 
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
-        self.addresses = dict.fromkeys((each.request.endpoint, each.request.path) for each in evidence.exchanges)
+        self.addresses = dict.fromkeys(
+            (exchange.request.endpoint, exchange.request.path) for exchange in evidence.exchanges
+        )
         self._recent: deque[tuple[list[Any], Thread, Media]] = deque(maxlen=_CONVERSATIONS_REMEMBERED)
 
     def thread_of(self, messages: list[Any], media: Media) -> Thread:

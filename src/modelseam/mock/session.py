@@ -80,7 +80,9 @@ class MockSession:
             golden = self.evidence.goldens[name]
             for call, conversation in current(golden, self.evidence.pinned[name]):
                 breaches = judge_golden(conversation, call._replace(case=None)).findings if conversation else ()
-                findings += [each._replace(message=each.message[:MESSAGE_CHARS], file=golden.path) for each in breaches]
+                findings += [
+                    breach._replace(message=breach.message[:MESSAGE_CHARS], file=golden.path) for breach in breaches
+                ]
         return [finding for finding in findings if finding.signal not in _NOT_ABOUT_THE_PROGRAM]
 
     def recorded_faults(self, exchanges: Sequence[Exchange]) -> list[Finding]:
@@ -105,7 +107,7 @@ class MockSession:
 
     def findings(self, mock: Mock, *, must_be_used: bool) -> tuple[Finding, ...]:
         played = [served.played for served in mock.calls if served.played]
-        replayed = list(dict.fromkeys(each.exchange for each in played if each.exchange and not each.pinned))
+        replayed = list(dict.fromkeys(match.exchange for match in played if match.exchange and not match.pinned))
         self.replayed.update(replayed)
         findings = [
             *self._misses(mock),
@@ -114,7 +116,7 @@ class MockSession:
             *mock.other_hosts.findings(),
             *self._differences(mock),
             *self.recorded_faults(replayed),
-            *self.golden_faults(list(dict.fromkeys(each.pinned.call.prompt.name for each in played if each.pinned))),
+            *self.golden_faults(list(dict.fromkeys(match.pinned.call.prompt.name for match in played if match.pinned))),
         ]
         if must_be_used and not mock.calls and not findings:
             findings.append(Finding(Signal.MOCK_UNUSED, "no request came, so nothing about the prompts was proved"))

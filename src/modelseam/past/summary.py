@@ -27,7 +27,9 @@ def summary_of(project: Project, selection: Selection, window: float) -> dict[st
     since = time.time() - window
     with store_to_read(project) as opened:
         tallies = [tally for tally in opened.tallies(since) if chosen(tally.prompt, tally.endpoint)]
-        rejected = [each for each in opened.latest_rejected(since, 100) if chosen(each[1].prompt, each[1].endpoint)]
+        rejected = [
+            result for result in opened.latest_rejected(since, 100) if chosen(result[1].prompt, result[1].endpoint)
+        ]
     _refuse_unknown_names(project, selection, tallies)
     return {
         "version": 1,
@@ -59,7 +61,7 @@ def _is_unexpected(evidence: Evidence, tally: Tally) -> bool:
     model, known = endpoint.model, Known()
     if prompt:
         known = prompt.known.get(endpoint.name, known)
-    elif recording := next((each for each in evidence.recordings if each.name == tally.prompt), None):
+    elif recording := next((saved for saved in evidence.recordings if saved.name == tally.prompt), None):
         model = recording.shared.request.model  # the program chooses it, and the contract does not
         known = evidence.known(endpoint.name, model)
     return not is_expected_model(tally.model_id, model, endpoint.expect_model, known)

@@ -28,9 +28,11 @@ def outcome_of(sample: Sample) -> Outcome:
         return Outcome.PASSED
     root = sample.findings[0].signal
     # A slow reply is chance too, though no pass rate tolerates it.
-    if root is Signal.QUOTA or not is_chance([each for each in sample.findings if each.signal is not Signal.SLOW]):
+    if root is Signal.QUOTA or not is_chance(
+        [finding for finding in sample.findings if finding.signal is not Signal.SLOW]
+    ):
         return Outcome.BROKEN
-    if not root.is_outage or any(each.fails and each.signal.is_output for each in sample.findings):
+    if not root.is_outage or any(finding.fails and finding.signal.is_output for finding in sample.findings):
         return Outcome.BAD_ANSWER
     return Outcome.RATE_LIMITED if root in _RATE_LIMITS else Outcome.OUTAGE
 

@@ -66,7 +66,7 @@ def _unseen(done: int, total: int, waiting_for: str = "") -> None:
 
 
 def _rounds(project: Project, contenders: Sequence[Contender], samples: int | None) -> int:
-    calls, budget = sum(len(each.calls) for each in contenders), project.policy.probe.budget_calls
+    calls, budget = sum(len(contender.calls) for contender in contenders), project.policy.probe.budget_calls
     rounds = samples or max(1, min(USUAL_SAMPLES, budget // calls))
     if rounds * calls > budget:
         plan = f"the comparison needs {rounds * calls:,} calls ({calls:,} for each of {rounds:,} samples)"

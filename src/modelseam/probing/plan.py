@@ -39,11 +39,13 @@ def plan_of(project: Project, selection: Selection) -> Plan:
         evidence.demand_something()
     contract = with_ping(evidence.contract)
     chosen_recordings = [
-        each for each in evidence.recordings if selection.takes_recording(each.name, each.shared.request.endpoint)
+        recording
+        for recording in evidence.recordings
+        if selection.takes_recording(recording.name, recording.shared.request.endpoint)
     ]
     calls = []
     for prompt in selection.prompts(contract):
-        endpoints = {each.name: each for name in prompt.endpoints for each in contract.with_fallbacks(name)}
+        endpoints = {endpoint.name: endpoint for name in prompt.endpoints for endpoint in contract.with_fallbacks(name)}
         chosen = [endpoint for name, endpoint in endpoints.items() if selection.takes(name)]
         for case in prompt.cases:
             for endpoint in chosen:
@@ -54,11 +56,13 @@ def plan_of(project: Project, selection: Selection) -> Plan:
         raise ConfigError(Mistake(message, *contract.locate(("endpoints", endpoint.name))))
     # An endpoint's last call is the one that tries its error contract, which an embedding cannot.
     per_recording = project.policy.probe.per_recording
-    exchanges = [each for recording in chosen_recordings for each in _sample(evidence, recording, per_recording)]
+    exchanges = [
+        exchange for recording in chosen_recordings for exchange in _sample(evidence, recording, per_recording)
+    ]
     exchanges.sort(key=lambda exchange: exchange.request.is_model_call)
     calls = [*map(LiveCalls(evidence).of, exchanges), *calls]
     if not calls and chosen_recordings:
-        why = "each held a secret, leans on what the server keeps, cannot be judged, or was edited by hand"
+        why = "each held a secret, leans on what the server keeps, cannot be judged, or was edited or outdated"
         raise ConfigError(Mistake(f"no recorded request can be sent again: {why}", chosen_recordings[0].path))
     if not calls:
         raise selection.nothing_to_do(contract)
@@ -108,9 +112,9 @@ def _left_out(evidence: Evidence, recordings: Sequence[Recording], calls: Sequen
     unsent = [recording for recording in recordings if recording.name not in sent]
     if warning := evidence.secrets_warning():
         yield WARNING_NOTE + warning
-    edited = [each.name for each in unsent if not all(exchange.is_sound for exchange in each.exchanges)]
+    edited = [recording.name for recording in unsent if not all(exchange.is_sound for exchange in recording.exchanges)]
     if edited:
-        yield f"{WARNING_NOTE}not sent, since they were edited by hand: {some_of(edited)}; record them again"
+        yield f"{WARNING_NOTE}not sent, since they were edited or outdated: {some_of(edited)}; record them again"
     lacking = [exchange for exchange in exchanges_of(recordings) if lacks_a_secret(exchange.request)]
     if lacking:
         names = [f"{exchange.recording.name}/{exchange.name}" for exchange in lacking]

@@ -107,7 +107,7 @@ class _Probe:
             groups.setdefault((case.call.prompt.name, case.call.endpoint.name), []).append(case.standing)
         for _ in range(PASSES_THAT_CONVINCE - 1):
             slower = [groups[key] for key in self._history.seems_slower()]
-            unsure = [group for group in slower if sum(each.passes for each in group) < PASSES_THAT_CONVINCE]
+            unsure = [group for group in slower if sum(standing.passes for standing in group) < PASSES_THAT_CONVINCE]
             if not unsure:
                 return
             for group in unsure:

@@ -56,7 +56,7 @@ def retirement_findings(
                 records[key] = _fetch_record(client, endpoint, path, cancel)
             notices += _notices_in(records[key], "the model's record")
         if notices:
-            notice = min(notices, key=lambda each: each.last_day or date.max)
+            notice = min(notices, key=lambda candidate: candidate.last_day or date.max)
             finding = _finding(notice, model or made[0].model_id, made[0])
             findings.append(at(finding, project.contract, ("endpoints", name, "model")))
     return decide(findings, project.policy)

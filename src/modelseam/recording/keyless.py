@@ -44,7 +44,7 @@ def pin_reply(project: Project, selection: Selection, case: str | None, answers:
     evidence = Evidence(project, selection)
     saver, golden = Saver(evidence), evidence.goldens[calls[0].prompt.name]
     written = [case_conversation(golden, call, answers, "written") for call in calls]
-    results = [_sample(project, call, judge_golden(each, call)) for call, each in zip(calls, written, strict=True)]
+    results = [_sample(project, call, judge_golden(saved, call)) for call, saved in zip(calls, written, strict=True)]
     if all(result.accepted for result in results):
         saver.save_cases(calls[0].prompt, written)
     return Report("pin", results, uncovered_findings(saver), notes=[written_note(saver)])
@@ -139,12 +139,12 @@ class _Carrier(Relay):
             return None
         # Each repeat of a request has a reply of its own.
         repeats = [
-            each
-            for each in self._by_dialogue[near.request.thread.dialogue]
-            if each.request.digest() == near.request.digest()
+            exchange
+            for exchange in self._by_dialogue[near.request.thread.dialogue]
+            if exchange.request.digest() == near.request.digest()
         ]
         old = next((exchange for exchange in repeats if exchange not in self.carried_from), None)
-        was, now = (each.thread.length - each.thread.system.length for each in (near.request, request))
+        was, now = (side.thread.length - side.thread.system.length for side in (near.request, request))
         return old if was == now and likeness(own_words(near.request), own_words(request)) >= ALIKE else None
 
     def _is_still_spelt(self, difference: Difference) -> bool:

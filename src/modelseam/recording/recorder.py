@@ -46,7 +46,9 @@ class Recorder:
         if stored.valid:
             self.saver.save_cases(call.prompt, [conversation])
             return None
-        findings = [each._replace(message=f"once its secrets are redacted: {each.message}") for each in stored.findings]
+        findings = [
+            finding._replace(message=f"once its secrets are redacted: {finding.message}") for finding in stored.findings
+        ]
         stored, policy = stored._replace(findings=tuple(findings)), self.evidence.project.policy
         return assess(call, last.reply, stored, policy, last.redactor, offline=True)._replace(cost=last.cost)
 
@@ -68,7 +70,10 @@ class Recorder:
 def _findings_of(attempt: Attempt) -> tuple[Finding, ...]:
     """A slow reply is still good evidence."""
     judged = attempt.judged
-    findings = [each._replace(action=Action.OPEN) if each.signal is Signal.SLOW else each for each in judged.findings]
+    findings = [
+        finding._replace(action=Action.OPEN) if finding.signal is Signal.SLOW else finding
+        for finding in judged.findings
+    ]
     return failures_first(findings) if judged.valid else with_failing_root(findings)
 
 

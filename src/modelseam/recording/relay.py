@@ -75,7 +75,9 @@ class Relay:
             self._redactors[name] = Redactor(
                 key for key in (*keys, *target.redactor.secrets) if len(key) >= SHORTEST_KEY
             )
-        sent_by_us = {key: "an endpoint's variable" for each in self._redactors.values() for key in each.secrets}
+        sent_by_us = {
+            key: "an endpoint's variable" for redactor in self._redactors.values() for key in redactor.secrets
+        }
         self.scrubber = Scrubber(Secrets({**sent_by_us, **secrets.values}))
         self._in_flight = 0
         self._landed = threading.Condition()

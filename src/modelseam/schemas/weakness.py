@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from modelseam.errors import closest
-from modelseam.jsondata import KeyPath, dig, show, show_path
+from modelseam.jsondata import KeyPath, dig, replaced, show, show_path
 from modelseam.schemas.subschemas import HOLD_SCHEMAS, HOLD_SCHEMAS_BY_NAME, subschemas
 from modelseam.schemas.validator import JsonSchema
 
@@ -115,14 +115,6 @@ class _Damage:
 
     def _accepts(self, at: KeyPath, replacement: Any) -> bool:
         return self._schema.accepts(replaced(self._golden, at, replacement))
-
-
-def replaced(value: Any, at: KeyPath, replacement: Any) -> Any:
-    if not at:
-        return replacement
-    copy = value.copy()
-    copy[at[0]] = replaced(value[at[0]], at[1:], replacement)
-    return copy
 
 
 def _weakness(path: KeyPath, damage: str, line: str) -> Weakness:

@@ -54,7 +54,7 @@ class Spelled:
         key, (day, time) = _key(new.value), _day_and_time(new.value)
         # A day with the same time as before may have been spelt without it, as midnight is.
         keys = [key, day] if day and time == _day_and_time(old.value)[1] else [key]
-        found = {neighbours for each in keys for neighbours in self._index.get(each, ())}
+        found = {neighbours for key in keys for neighbours in self._index.get(key, ())}
         # Today's date is what a clock gives, so there the words around it must be the source's too.
         return (_ANYWHERE in found and not _is_today(day)) or not found.isdisjoint(_neighbours(new))
 
@@ -64,7 +64,11 @@ class Spelled:
         for name, text, is_output in self._source.files:
             if is_output:
                 continue
-            spelled = [(each.value, _neighbours(each)) for each in changing_in(text)] if MAY_CHANGE.search(text) else []
+            spelled = (
+                [(changing.value, _neighbours(changing)) for changing in changing_in(text)]
+                if MAY_CHANGE.search(text)
+                else []
+            )
             spelled += [(_as_iso(numbers), []) for numbers in _IN_NUMBERS.findall(text)]
             is_code = not name.lower().endswith(_DOCUMENTS) and len(spelled) <= _MOST_IN_CODE
             for value, neighbours in spelled:

@@ -45,7 +45,7 @@ def declared_findings(
     pinned = _as_sent(call)
     old, new = _tools(call, pinned, request)
     if request.model and call.request.model:
-        old["model"], new["model"] = (str(each.model).removeprefix("models/") for each in (call.request, request))
+        old["model"], new["model"] = (str(side.model).removeprefix("models/") for side in (call.request, request))
     if api == call.endpoint.api:  # each API spells its parameters in its own way
         old, new = _flat(pinned.params) | old, _flat(request.params) | new
     # The library's caller may give parameters for one question.

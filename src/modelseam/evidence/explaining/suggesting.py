@@ -62,8 +62,8 @@ class Suggester:
 
     def _hides_too_much(self, mask: re.Pattern[str], found: Sequence[Difference], sent: Request) -> bool:
         """Whether it matches text that is the same on both sides, or recorded text that the source spells."""
-        before = {hit[0] for each in found for text in texts_of(each.old) for hit in mask.finditer(text)}
-        after = {hit[0] for each in found for text in texts_of(each.new) for hit in mask.finditer(text)}
+        before = {hit[0] for difference in found for text in texts_of(difference.old) for hit in mask.finditer(text)}
+        after = {hit[0] for difference in found for text in texts_of(difference.new) for hit in mask.finditer(text)}
         in_request = {hit[0] for text in texts_in_requests([sent]) for hit in mask.finditer(text)}
         if in_request - (after - before):
             return True
@@ -99,7 +99,7 @@ def changed_in(difference: Difference) -> Changed | None:
 def _match_at(pattern: str, text: str, place: int) -> re.Match[str] | None:
     """The first match of whole words that does not end before this place."""
     matches = re.finditer(rf"(?<![A-Za-z0-9]){pattern}(?![A-Za-z0-9])", text)
-    return next((each for each in matches if each.end() > place), None)
+    return next((match for match in matches if match.end() > place), None)
 
 
 def _escaped(text: str) -> str:

@@ -44,10 +44,10 @@ class Match(NamedTuple):
 class Cases:
     def __init__(self, pinned: Iterable[Pinned]) -> None:
         self._by_prompt: dict[str, list[Pinned]] = {}
-        for each in pinned:
-            self._by_prompt.setdefault(each.call.prompt.name, []).append(each)
-        cases = [each for cases in self._by_prompt.values() for each in cases]
-        self._most_spoken = max((_spoken(each.call.request.messages) for each in cases), default=0)
+        for case in pinned:
+            self._by_prompt.setdefault(case.call.prompt.name, []).append(case)
+        cases = [case for cases in self._by_prompt.values() for case in cases]
+        self._most_spoken = max((_spoken(case.call.request.messages) for case in cases), default=0)
         # Both are worked out when a layout is first met.
         self._by_turns: dict[Layout, dict[tuple[Turn, ...], list[Pinned]]] = {}
         self._patterns: dict[Layout, dict[str, Pattern]] = {}
@@ -74,15 +74,15 @@ class Cases:
         if layout not in self._by_turns:
             index: dict[tuple[Turn, ...], list[Pinned]] = {}
             for cases in self._by_prompt.values():
-                for each in cases:
-                    index.setdefault(turns_of(each.call.request.messages, layout), []).append(each)
+                for case in cases:
+                    index.setdefault(turns_of(case.call.request.messages, layout), []).append(case)
             self._by_turns[layout] = index
         for step, start in enumerate(starts):
             # Spelling out every beginning of a long tool loop would take cubic time, and few are as short as a case.
             if step > 0 and _spoken(messages[:start]) > self._most_spoken:
                 continue
             cases = self._by_turns[layout].get(turns_of(messages[:start], layout), [])
-            if matches := [Match(each, step) for each in cases if step == 0 or each.call.prompt.tools]:
+            if matches := [Match(case, step) for case in cases if step == 0 or case.call.prompt.tools]:
                 return matches
         return []
 
@@ -97,7 +97,7 @@ class Cases:
                 turns = turns_of(messages[:start], each_layout)
                 name = self._fitting_prompt(turns, each_layout, only, needs_tools=step > 0)
                 if name and (only or are_alone or _fixed_words(self._patterns_for(each_layout)[name])):
-                    return [Match(each, step) for each in _nearest_cases(self._by_prompt[name], turns, each_layout)]
+                    return [Match(case, step) for case in _nearest_cases(self._by_prompt[name], turns, each_layout)]
         return []
 
     def _fitting_prompt(self, turns: Sequence[Turn], layout: Layout, only: str | None, needs_tools: bool) -> str | None:
@@ -161,7 +161,7 @@ def _step_starts(messages: Sequence[Message]) -> list[int]:
 def _as_our_client_sends(pattern: Pattern) -> Pattern:
     """Our own client names its prompt, and may add to the first text: a repair, or a history's system messages."""
     first = pattern[0]
-    has_history = any(isinstance(each, HistorySlot) for each in pattern)
+    has_history = any(isinstance(piece, HistorySlot) for piece in pattern)
     if isinstance(first, HistorySlot) or not isinstance(text := first.pieces[0], TextPattern):
         return pattern
     before: tuple[Gap, ...] = ()
@@ -204,9 +204,9 @@ def _nearest_cases(cases: list[Pinned], turns: Sequence[Turn], layout: Layout) -
         shares = _share(question, _words(transcript(own[-1:]))), _share(whole, _words(transcript(own)))
         return pinned.golden is not None, *shares
 
-    scores = [likeness(each) for each in cases]
+    scores = [likeness(case) for case in cases]
     best = max(scores)
-    return [each for each, score in zip(cases, scores, strict=True) if score == best]
+    return [case for case, score in zip(cases, scores, strict=True) if score == best]
 
 
 def _share(left: set[str], right: set[str]) -> float:

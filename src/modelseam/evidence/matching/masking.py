@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from modelseam.evidence.requests import NO_MESSAGES, Request, canonical, recorded_api, replaced
+from modelseam.evidence.requests import NO_MESSAGES, Request, canonical, recorded_api
 from modelseam.evidence.storage.packing import MEDIA
-from modelseam.jsondata import dig
+from modelseam.jsondata import dig, replaced
 from modelseam.secrets import MARKER, URL_PASSWORD
 from modelseam.sources.dates import MAY_CHANGE, MOMENT, UUID, Changing, changing_in
 
@@ -51,7 +51,7 @@ class Masks:
 
     def agree(self, recorded: Request, sent: Request) -> bool:
         """For two requests with one digest: whether each date, time or UUID in which they differ may change freely."""
-        old, new = ([*self._changing(each.settings), *self._thread(each).changing] for each in (recorded, sent))
+        old, new = ([*self._changing(side.settings), *self._thread(side).changing] for side in (recorded, sent))
         return self._may_differ(old, new)
 
     def same(self, recorded: Any, sent: Any) -> bool:
@@ -111,10 +111,12 @@ class Masks:
     def _thread(self, request: Request) -> _Masked:
         known, unseen = request.thread.since(self._threads)
         masked = self._threads[known.digest]
-        for each in unseen:
-            message, ids = with_numbered_calls(request.api, each.message, masked.call_ids)
+        for thread in unseen:
+            message, ids = with_numbered_calls(request.api, thread.message, masked.call_ids)
             digest = hashlib.sha256(masked.digest + canonical(self.value(message)).encode()).digest()
-            masked = self._threads[each.digest] = _Masked(digest, ids, masked.changing + tuple(self._changing(message)))
+            masked = self._threads[thread.digest] = _Masked(
+                digest, ids, masked.changing + tuple(self._changing(message))
+            )
         return masked
 
     def kind(self, request: Request) -> str:

@@ -55,7 +55,7 @@ def _turn_fits(wanted: TurnPattern, turn: Turn) -> bool:
 
 
 def shapes_in(pattern: Pattern) -> list[Shape]:
-    turns = [each for each in pattern if isinstance(each, TurnPattern)]
+    turns = [piece for piece in pattern if isinstance(piece, TurnPattern)]
     return [piece.shape for turn in turns for piece in turn.pieces if isinstance(piece, TextPattern)]
 
 
@@ -64,7 +64,7 @@ def closest_turns(pattern: Pattern, turns: Sequence[Turn]) -> list[Turn]:
     closest: list[Turn] = []
     position = 0
     for index, wanted in enumerate(pattern):
-        still_wanted = sum(isinstance(each, TurnPattern) for each in pattern[index + 1 :])
+        still_wanted = sum(isinstance(later, TurnPattern) for later in pattern[index + 1 :])
         if isinstance(wanted, HistorySlot):
             history = turns[position : max(position, len(turns) - still_wanted)]
             closest += history
@@ -72,7 +72,7 @@ def closest_turns(pattern: Pattern, turns: Sequence[Turn]) -> list[Turn]:
             continue
         # Turns that the prompt has no place for are passed over, and so show as added.
         candidates = range(position, min(len(turns), max(position + 1, len(turns) - still_wanted)))
-        found = next((each for each in candidates if turns[each].role == wanted.role), None)
+        found = next((place for place in candidates if turns[place].role == wanted.role), None)
         sent = () if found is None else turns[found].pieces
         closest.append(Turn(wanted.role, tuple(_closest_pieces(wanted, list(sent)))))
         position = position if found is None else found + 1

@@ -66,7 +66,8 @@ def _note_successors(new: Sequence[Recording], idle: Sequence[Recording]) -> Non
     if not new or not idle:
         return
     words = {
-        each: (kind_words(each.shared.request), own_words(each.conversations[0].opening)) for each in (*new, *idle)
+        recording: (kind_words(recording.shared.request), own_words(recording.conversations[0].opening))
+        for recording in (*new, *idle)
     }
     few_enough = len(new) * len(idle) <= _MOST_PAIRS
     by_question = {words[old][1]: [old] for old in idle}
@@ -108,17 +109,23 @@ def _arrange(
     masks: Masks,
 ) -> None:
     """Leaves out what goes, and gives each conversation its name and place."""
-    lost = [each for each in (predecessor or recording).conversations if each.exchanges[0] in going]
+    lost = [
+        conversation for conversation in (predecessor or recording).conversations if conversation.exchanges[0] in going
+    ]
     if not going.isdisjoint(recording.exchanges):
         _regroup(recording, going)
     conversations = recording.conversations
     namer = Namer(masks.text, [conversation.opening for conversation in conversations])
-    unnamed = [each for each in conversations if not each.name or each.exchanges[0] in saved or predecessor]
+    unnamed = [
+        conversation
+        for conversation in conversations
+        if not conversation.name or conversation.exchanges[0] in saved or predecessor
+    ]
 
     # An heir begins with the same words, or else would be given the same name.
     heirs = _heirs(
         lost,
-        [each for each in conversations if each.exchanges[0] in played],
+        [conversation for conversation in conversations if conversation.exchanges[0] in played],
         lambda request: _opening_words(request, masks),
     )
     others = [*unnamed, *(conversation for conversation in conversations if conversation.exchanges[0] in recent)]
@@ -128,7 +135,10 @@ def _arrange(
         heir.name, heir.place, heir.tag = old.name, old.place, old.tag
     unnamed = [conversation for conversation in unnamed if conversation not in heirs]
     named = set(conversations).difference(unnamed)
-    taken, place = {each.name for each in named}, max((each.place for each in [*named, *lost]), default=0)
+    taken, place = (
+        {conversation.name for conversation in named},
+        max((conversation.place for conversation in [*named, *lost]), default=0),
+    )
     last_numbers: dict[str, int] = defaultdict(lambda: 1)
     for conversation in unnamed:
         name = namer.conversation(conversation.opening)

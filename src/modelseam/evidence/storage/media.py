@@ -110,6 +110,6 @@ def _paths(name: str) -> list[str]:
 def media_of(recordings: Iterable[Recording]) -> set[str]:
     recordings = list(recordings)
     exchanges = exchanges_of(recordings)
-    requests = [*(recording.shared.request for recording in recordings), *(each.request for each in exchanges)]
+    requests = [*(recording.shared.request for recording in recordings), *(exchange.request for exchange in exchanges)]
     values = [[request.settings for request in requests], [exchange.reply for exchange in exchanges]]
     return set(map(str, media_in([*values, *distinct_messages(requests)])))

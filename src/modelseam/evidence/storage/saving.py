@@ -152,7 +152,7 @@ class Saver:
         """Pins a declared prompt as it is now, with these conversations. Its golden is written only if it changes."""
         golden = self._evidence.goldens[prompt.name]
         with self._turn:
-            cases = {case_key(each): each for each in golden.conversations if each not in dropped}
+            cases = {case_key(saved): saved for saved in golden.conversations if saved not in dropped}
             for conversation in new:
                 old = cases.get(case_key(conversation))
                 # The same reply to the same request is no change, so it keeps its date.
