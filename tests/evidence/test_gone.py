@@ -153,6 +153,21 @@ def test_what_the_source_never_spelt_is_not_taken_for_lost(request, app, monkeyp
     assert app.run("check").status == 0
 
 
+BRANCHES = [
+    'ask("You help the team." + (" Keep it short." if new else ""), "Hello there")',
+    'ask("You help the team.", "What is the value of 6 %s 3?" % ("-" if new else "+"))',
+    'ask("You help the team.", "Hello there", max_tokens=50 if new else 500)',
+]
+
+
+@pytest.mark.parametrize("call", BRANCHES)
+def test_another_branch_of_unchanged_code_is_no_edit(request, app, call):
+    app.write(f"new = sys.argv[1:]\n{call}\n").run("record")
+    request.getfixturevalue("committed")
+    assert app.run("record --prune", "new").status == 0
+    assert app.run("check").status == 0
+
+
 def test_a_prompt_that_is_now_put_together_from_parts_stays(committed):
     committed.edit('sort("where has my parcel gone")', 'sort("where has my %s gone" % "parcel")')
     committed.run("record --prune", "a")

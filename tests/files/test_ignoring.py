@@ -35,6 +35,13 @@ def test_what_git_ignores_is_left_out_unless_it_is_tracked(git, tmp_path):
     assert git_ignores(tmp_path / "clone")("p/d/e/b.md")
 
 
+def test_a_clone_inside_has_its_own_rules(git, tmp_path):
+    git("init", "p")
+    Folder(tmp_path, None).write("clone/p/.gitignore", "*.orig\n")
+    is_ignored = git_ignores(tmp_path / "clone")
+    assert [path for path in PATHS if is_ignored(path)] == ["p/a.orig", "p/keep.orig"]
+
+
 def test_a_folder_with_no_usable_git_is_simply_walked(git, tmp_path, monkeypatch):
     Folder(tmp_path, None).write("clone/.gitignore", "*\n")
     monkeypatch.setenv("PATH", "")

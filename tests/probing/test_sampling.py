@@ -52,6 +52,13 @@ def test_a_policy_that_says_how_to_judge_gets_the_planned_samples_alone(repo, se
     assert (ran.status, calls(ran)) == (1, 1)
 
 
+def test_confirm_repeats_a_failed_sample_before_the_rest_of_the_plan(repo, server):
+    server.will(BAD, chat())
+    ran = repo.contract(main={"concurrency": 1}, answer=cases(3)).policy(probe={"confirm": 1}).run("probe")
+    assert ran.signals == ["probe.flaky"]
+    assert server.requests[0].body == server.requests[1].body
+
+
 def test_explicit_samples_are_all_taken_and_reported(repo, server):
     server.will(BAD, chat())
     ran = repo.contract().policy(probe={"samples": 8}).run("probe")

@@ -27,11 +27,35 @@ def cure(repo, ran):
 
 
 def test_a_case_is_answered_from_its_golden_and_other_values_are_recorded(app, repo, server, declared):
-    server.will(chat(), chat("its own"))
+    server.will(chat(), chat(GOOD.replace("}", " }")))
     calls = asking(CASE, temperature=0), asking("Answer in JSON.\nQuestion: why?\n", temperature=0)
     assert app("record", *calls, **declared).status == 0
     assert list(repo.conversations()) == ["why"]
-    assert replies(app("check", *calls, **declared)) == [GOOD, "its own"]
+    assert replies(app("check", *calls, **declared)) == [GOOD, GOOD.replace("}", " }")]
+
+
+WHY = asking("Answer in JSON.\nQuestion: why?\n", temperature=0)
+
+
+def test_a_request_that_fits_a_template_is_held_to_that_prompts_schema(app, server, declared):
+    server.will(chat(), chat("no JSON"), chat())
+    assert app("record", WHY, **declared).signals == ["output.not_json"]
+    assert app("record", WHY, **declared).status == 0
+    declared["prompts"]["answer"]["schema"] = {"required": ["answer", "why"]}
+    findings = app("mock", WHY, **declared).report["findings"]
+    assert [finding["signal"] for finding in findings] == ["output.missing_field"]
+
+
+def test_a_request_that_fits_a_template_goes_by_that_prompts_name(app, declared):
+    app("record", WHY, **declared)
+    assert "answered from answer" in app("check", WHY, **declared).report["notes"][0]
+
+
+def test_a_program_that_still_sends_the_old_text_of_a_declared_prompt_fails(app, repo, declared):
+    app("record", WHY, **declared)
+    repo.write("prompts/answer.txt", "Be brief. " + repo.read("prompts/answer.txt"))
+    repo.run("record")
+    assert app("check", WHY, **declared).signals == ["golden.outdated"]
 
 
 def test_declaring_a_prompt_does_not_override_its_recordings(app, server, declared):

@@ -8,7 +8,7 @@ from modelseam.apis.recorded import Json
 from modelseam.contract.calls import MALFORMED, Call, RecordedRequest, sha256_of_json
 from modelseam.contract.model import Case, Contract, Endpoint, OfferedTool, Prompt, RecordedRules
 from modelseam.contract.recordings import FOLDER
-from modelseam.evidence.model import Answer, Exchange
+from modelseam.evidence.model import Answer, Exchange, Fit
 from modelseam.evidence.replies import raw_reply
 from modelseam.evidence.requests import Request, recorded_api
 from modelseam.evidence.storage.packing import unpack
@@ -35,23 +35,27 @@ def api_of(endpoint: Endpoint, method: str, path: str) -> str:
     return endpoint.api
 
 
-def call_to_send(contract: Contract, request: Request, read_media: ReadMedia, recording: str, case: str = "") -> Call:
+def call_to_send(
+    contract: Contract, request: Request, read_media: ReadMedia, recording: str, case: str = "", fits: Fit | None = None
+) -> Call:
     """The request as the program sent it, held to what it names itself and to the contract."""
     body = unpack(request.body, read_media)
     text = "" if request.method == "GET" else json.dumps(body, ensure_ascii=False, separators=(",", ":"))
     sent = text.encode(errors="backslashreplace")
     recorded = RecordedRequest(request.path, request.headers, sent, request.digest().hex(), request.method)
-    return _call(contract, request, body, recording, case)._replace(recorded=recorded)
+    return _call(contract, request, body, recording, case, fits)._replace(recorded=recorded)
 
 
-def call_to_judge(contract: Contract, request: Request, read_media: ReadMedia, recording: str, case: str = "") -> Call:
+def call_to_judge(
+    contract: Contract, request: Request, read_media: ReadMedia, recording: str, case: str = "", fits: Fit | None = None
+) -> Call:
     """For judging a reply alone, which needs only the latest messages. So each turn of a long loop costs the same."""
     latest = request.thread.messages(skip=max(0, request.thread.length - _MESSAGES_TO_JUDGE_BY))
     body = request.settings | ({recorded_api(request.api).messages_key: latest} if latest else {})
-    return _call(contract, request, unpack(body, read_media), recording, case)
+    return _call(contract, request, unpack(body, read_media), recording, case, fits)
 
 
-def _call(contract: Contract, request: Request, body: Json, recording: str, case: str) -> Call:
+def _call(contract: Contract, request: Request, body: Json, recording: str, case: str, fits: Fit | None) -> Call:
     endpoint = contract.endpoints[request.endpoint]
     endpoint = endpoint._replace(api=request.api, model=request.model, called_at=request.path.partition("?")[0])
     decoded = _decoded(endpoint, request, body) if request.is_model_call else None
@@ -65,12 +69,14 @@ def _call(contract: Contract, request: Request, body: Json, recording: str, case
     # The API's own other calls, such as an embedding, are judged too.
     is_known = not request.is_model_call and recorded_api(request.api).is_safe_to_repeat(request.method, request.path)
     rules = RecordedRules(f"{FOLDER}/{recording}.yml", is_model_call, is_judged=is_model_call or is_known)
-    override = contract.recordings.overrides.get(recording)
+    declared = contract.prompts.get(fits.prompt) if fits else None
+    override = contract.recordings.overrides.get(recording) or declared
     if override and override.schema and (name := answer_tool(decoded)) in tools:
         tools[name] = tools[name]._replace(schema=override.schema)
     elif override and override.schema:
         # A program that names no schema to the API most often takes its JSON out of a fence.
-        rules = rules._replace(schemas={"the contract's override": override.schema}, unwrap=schema is None)
+        source = f'the schema of "{declared.name}"' if declared and override is declared else "the contract's override"
+        rules = rules._replace(schemas={source: override.schema}, unwrap=schema is None)
     prompt = Prompt(
         name=recording,
         endpoints=(endpoint.name,),

@@ -52,6 +52,10 @@ class Evidence:
         }
         self.exchanges = exchanges_of(self.recordings)
         self._saved_before = exchanges_of(self.all_recordings)
+        for exchange in self._saved_before:
+            declared = self.contract.prompts.get(exchange.fits.prompt) if exchange.fits else None
+            if declared and exchange.fits and declared.sha != exchange.fits.sha256:
+                exchange.is_outdated = True
         self.known = cache(self._known)
 
     @cached_property
@@ -121,7 +125,7 @@ class Evidence:
         recording = exchange.recording
         # Until it is pruned, the recording that this one replaces has the name that overrides go by.
         name = recording.replaces if recording.replaces in self.contract.recordings.overrides else recording.name
-        call = call_to_send(self.contract, exchange.request, self.media.read, str(name), exchange.name)
+        call = call_to_send(self.contract, exchange.request, self.media.read, str(name), exchange.name, exchange.fits)
         assert call.prompt.recorded
         rules = call.prompt.recorded._replace(file=exchange.conversation.file, allow=frozenset(recording.allow))
         return call._replace(prompt=call.prompt._replace(name=recording.name, recorded=rules))
@@ -138,10 +142,11 @@ class Evidence:
         findings = tuple(finding for finding in judged.findings if finding.signal is not Signal.MODEL_UNEXPECTED)
         return call, judged._replace(findings=findings)
 
-    def needs_judging(self, recording: Recording) -> bool:
+    def needs_judging(self, exchange: Exchange) -> bool:
         """Each reply was judged when it was recorded, so only what the contract adds can have changed since."""
         overrides, limits = self.contract.recordings.overrides, self.contract.limits
-        if recording.name in overrides or recording.replaces in overrides:
+        recording = exchange.recording
+        if exchange.fits or recording.name in overrides or recording.replaces in overrides:
             return True
         has_limits = any(limit is not None for limit in (limits.output_chars, limits.total_tokens, limits.cost))
         return has_limits or bool(self.contract.endpoints[recording.shared.request.endpoint].expect_model)

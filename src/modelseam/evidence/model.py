@@ -35,6 +35,14 @@ class Answer(NamedTuple):
         return (Text(self.text or ""), *calls) if self.text or not calls else tuple(calls)
 
 
+class Fit(NamedTuple):
+    """The declared prompt that a program's request was made from, with other values than a case has."""
+
+    prompt: str
+    case: str  # the nearest
+    sha256: str  # the prompt's, at the time
+
+
 @dataclass(eq=False)
 class Exchange:
     """One request, and what came back."""
@@ -46,6 +54,7 @@ class Exchange:
     is_judged: bool = True  # else it is of a call that we cannot read
     request_sha256: str | None = None  # a golden's
     recorded_at: str | None = None  # a golden's
+    fits: Fit | None = None
     is_edited: bool = False  # its sha256 no longer fits it
     is_outdated: bool = False  # it was saved for a request that has changed since
     conversation: "Conversation" = field(init=False, repr=False)

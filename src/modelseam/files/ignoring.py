@@ -7,6 +7,7 @@ import os
 import posixpath
 from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
+from functools import cache
 
 from modelseam.files.git import git
 
@@ -33,14 +34,26 @@ def _begins_with(names: list[str], pattern: list[str]) -> bool:
 
 
 def git_ignores(folder: str) -> Callable[[str], bool]:
-    """Asks git once. Where there is no usable git, nothing is ignored."""
-    listed = git(folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    ignored = {path.rstrip("/") for path in listed.split("\0")}
+    """Asks git once for each clone. Where there is no usable git, nothing is ignored."""
+
+    @cache
+    def ignored_in(inner: str) -> set[str]:
+        """What the clone in this folder ignores. Git does not look into a submodule by itself."""
+        place = os.path.join(folder, inner)
+        if inner and not os.path.lexists(os.path.join(place, ".git")):
+            return set()
+        listed = git(place, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        return {posixpath.join(inner, path.rstrip("/")) for path in listed.split("\0") if path}
 
     def is_ignored(path: str) -> bool:
-        while path and path not in ignored:
-            path = posixpath.dirname(path)
-        return bool(path)
+        ignored: list[set[str]] = []
+        beginning = ""
+        for name in path.split("/"):
+            ignored.append(ignored_in(beginning))
+            beginning = posixpath.join(beginning, name)
+            if any(beginning in paths for paths in ignored):
+                return True
+        return False
 
     return is_ignored
 

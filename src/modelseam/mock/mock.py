@@ -119,7 +119,8 @@ class Mock:
         else:
             assert exchange
             endpoint, call = self.contract.endpoints[exchange.request.endpoint], partial(self.evidence.call, exchange)
-            served = Served(lambda: call().request, endpoint, exchange.recording.name, exchange.name, played)
+            prompt, case = exchange.fits[:2] if exchange.fits else (exchange.recording.name, exchange.name)
+            served = Served(lambda: call().request, endpoint, prompt, case, played)
         if exchange is None:
             self.calls.append(served)
             return self._refuse_a_case(sent, played)
@@ -139,13 +140,15 @@ class Mock:
     def _record(self, sent: Sent) -> Outgoing | None:
         # A test that asks for a fault gets it now as it will on replay, once there is a good reply to spoil.
         fault, request = self.faults.next(sent.incoming.headers), sent.requests[0]
+        sent.fits = self.player.fit_of(sent)
         forwarded = self._forward(sent, fault is None) if self._forward else None
         if forwarded is None:
             return None
         if fault and forwarded.saved:
             self.player.add_played(forwarded.saved)
             return self._answer(sent, Played(forwarded.saved, request=request), fault)
-        self.calls.append(Served(self._decoder(sent), sent.endpoint, forwarded.recording))
+        prompt, case = sent.fits[:2] if sent.fits else (forwarded.recording, None)
+        self.calls.append(Served(self._decoder(sent), sent.endpoint, prompt, case))
         return forwarded.reply
 
     def _decoder(self, sent: Sent) -> Callable[[], ModelRequest | None]:

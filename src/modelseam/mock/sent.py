@@ -18,6 +18,7 @@ from modelseam.contract.model import Contract, Endpoint
 from modelseam.evidence.calls import api_of
 from modelseam.evidence.collection import Evidence
 from modelseam.evidence.matching.fitting import Hint
+from modelseam.evidence.model import Fit
 from modelseam.evidence.requests import NO_MESSAGES, RAW_BODY, Request, Thread, recorded_api
 from modelseam.evidence.storage.packing import MEDIA, Media, media_name, pack
 from modelseam.intercept.addresses import Located
@@ -60,6 +61,7 @@ class Sent:
         prompt, _, case = incoming.headers.get(PROMPT_HEADER, "").partition(" ")
         self.hint = Hint(unquote(prompt) or None, unquote(case) or None, self.endpoint.name if self.endpoint else None)
         self.media: Media = {}
+        self.fits: Fit | None = None  # the mock sets it before it has the request recorded
 
     @cached_property
     def body(self) -> Json | None:

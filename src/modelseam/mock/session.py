@@ -94,7 +94,7 @@ class MockSession:
 
     def breaches(self, exchange: Exchange) -> list[Finding]:
         """How a recorded reply breaks today's contract."""
-        if not self.evidence.needs_judging(exchange.recording):
+        if not self.evidence.needs_judging(exchange):
             return []
         call, judged = self.evidence.judged(exchange)
         assessed = assess(call, Reply(), judged, self.project.policy, Redactor(), offline=True).judged

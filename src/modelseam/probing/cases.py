@@ -69,6 +69,8 @@ class SampledCase:
         passes = [sample for sample in self.samples if sample.accepted]
         fault = self.failures[0].findings[0]
         counts = f"{len(self.failures)} of {len(passes) + len(self.failures)} samples failed, which may be chance"
+        if self.standing.repeats.most:
+            counts = f"it passed on repeat {len(self.failures)}"
         flaky = Finding(Signal.PROBE_FLAKY, f"{counts}; the first had {fault.signal}: {fault.message}")
         flaky = flaky._replace(file=fault.file, line=fault.line)
         passes[0] = passes[0]._replace(findings=(*passes[0].findings, *decide([flaky], policy)))

@@ -13,7 +13,7 @@ from modelseam.errors import ConfigError, Mistake
 from modelseam.findings import Finding, Usage
 from modelseam.model_names import same_model
 from modelseam.probing.candidates import Contender, contenders_for
-from modelseam.probing.cases import SampledCase
+from modelseam.probing.cases import SampledCase, outcome_of
 from modelseam.probing.plan import plan_of
 from modelseam.probing.sampler import LiveProgress, Sampler, Taken
 from modelseam.probing.samples import sample_of, skipped
@@ -92,7 +92,11 @@ class _ModelRun:
         cases = [SampledCase(call, Standing(1, repeats=_REPEATS)) for call in self.contender.calls]
         self._sampler.add(cases)
         self._sampler.run(self._take)
-        self.samples += [case.samples[-1] if case.samples else skipped(case.call) for case in cases]
+        for case in cases:
+            # An outage that the budget left us no call to retry says nothing about the model.
+            is_decided = case.standing.passes or case.standing.failed
+            is_left_open = not is_decided and all(outcome_of(sample).is_outage for sample in case.samples)
+            self.samples.append(skipped(case.call) if is_left_open else case.samples[-1])
 
     def _take(self, call: Call) -> Taken:
         policy = self._project.policy

@@ -143,7 +143,7 @@ class Sampler:
             self._clock.sleep(min(left, 1.0), self.cancel)
         if sampling.outage:
             self._show(f'waiting to see whether "{endpoint}" is back')
-        elif turn.reason is Reason.FAILURE and case.failures:
+        elif turn.reason in (Reason.REPEAT, Reason.FAILURE) and case.failures:
             self._show(f"sampling {_label(case.call)} again, after {case.failures[-1].findings[0].signal}")
         elif turn.reason is Reason.UNPROVEN:
             self._show(f"sampling {_label(case.call)} again, to be sure of it")

@@ -39,6 +39,7 @@ class Outcome(Enum):
 class Reason(Enum):
     """Why a sample is taken, the most pressing first."""
 
+    REPEAT = auto()  # the policy's `confirm` asks for it
     PLANNED = auto()
     FAILURE = auto()
     UNPROVEN = auto()  # it is new, or failed last time, or seems slower
@@ -73,6 +74,8 @@ class Standing:
             return Reason.PLANNED
         if self.failed:
             return None
+        if self.repeats.most and self.failures and not self.passes and not self.in_flight:
+            return Reason.REPEAT
         if max(self.doubt, self.planned - self.passes) > self.in_flight:
             return Reason.FAILURE
         if self.wanted - self.passes > self.in_flight:
@@ -155,7 +158,7 @@ class EndpointSampling:
         if self.is_down or (self.outage and self.in_flight):  # one call at a time finds out whether it is back
             return None
         for reason, queue in self._queues.items():
-            while queue and (reason is Reason.PLANNED or self._can_afford(reason)):
+            while queue and (reason in (Reason.REPEAT, Reason.PLANNED) or self._can_afford(reason)):
                 case, _ = queue.popitem(last=False)
                 standing = self.cases[case]
                 if standing.reason_to_sample() is reason:  # it may have changed since the case was queued

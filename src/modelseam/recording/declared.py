@@ -26,10 +26,8 @@ from modelseam.reports.report import Report
 def record_declared(evidence: Evidence, progress: LiveProgress, *, everything: bool = False) -> Report:
     contract, policy, recorder = evidence.contract, evidence.project.policy, Recorder(evidence)
     due = [case.call for cases in evidence.pinned.values() for case in cases if everything or _is_due(evidence, case)]
-    cases = [
-        SampledCase(call, Standing(1, repeats=Repeats(one_pass_is_enough=True, most=policy.probe.confirm)))
-        for call in due
-    ]
+    repeats = Repeats(one_pass_is_enough=True, most=0 if policy.probe.confirm == 0 else None)
+    cases = [SampledCase(call, Standing(1, repeats=repeats)) for call in due]
     sampler = Sampler(recorder.ledger, progress)
     sampler.add(cases)
     recorder.client.prepare(queue.endpoint for queue in sampler.queues.values())

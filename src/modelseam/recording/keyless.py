@@ -113,7 +113,9 @@ class _Carrier(Relay):
         old = self._edited_into(request)
         if old is None:
             return None
-        call = call_to_judge(evidence.contract, request, sent.media.__getitem__, old.recording.name, old.name).untimed()
+        call = call_to_judge(
+            evidence.contract, request, sent.media.__getitem__, old.recording.name, old.name, sent.fits
+        ).untimed()
         judged = judge_reply(call, evidence.reply(old))
         # A whole reply is no answer to a request that now streams. And a merge may have changed what it refers to.
         is_garbled = old.is_outdated and answer_in(judged, old.reply)[:2] != old.answer[:2]
@@ -126,6 +128,7 @@ class _Carrier(Relay):
         )
         saved = None if sample.fails else _carried(old, request)
         if saved:
+            saved.fits = sent.fits
             self._recorder.saver.save_exchange(saved, sent.media, old.recording.allow)
             self.carried_from.add(old)
         self.taken.append(Taken(sample._replace(evidence="carried"), request, saved))

@@ -15,7 +15,7 @@ from modelseam.contract.policy import failures_first, with_action, with_any_mode
 from modelseam.evidence.calls import answer_in
 from modelseam.evidence.collection import Evidence
 from modelseam.evidence.goldens import judge_golden
-from modelseam.evidence.model import Answer, Conversation, Exchange, Recording, declared_request
+from modelseam.evidence.model import Answer, Conversation, Exchange, Fit, Recording, declared_request
 from modelseam.evidence.requests import Request
 from modelseam.evidence.storage.packing import Media
 from modelseam.evidence.storage.saving import Saver
@@ -53,7 +53,7 @@ class Recorder:
         return assess(call, last.reply, stored, policy, last.redactor, offline=True)._replace(cost=last.cost)
 
     def keep_exchange(
-        self, attempt: Attempt, request: Request, reply: Json, media: Media
+        self, attempt: Attempt, request: Request, reply: Json, media: Media, fits: Fit | None
     ) -> tuple[Attempt, Exchange | None]:
         """Saves a program's exchange, unless it fails. Raises ConfigError if it cannot be written."""
         findings = _findings_of(attempt)
@@ -61,7 +61,9 @@ class Recorder:
         recording = self.saver.recording_for(request) if failing else None
         exchange, rules = None, attempt.call.prompt.recorded
         if failing <= {*self._allow, *(recording.allow if recording else ())} and not attempt.reply.broken:
-            exchange = Exchange(request, _answer_of(attempt, reply), reply, is_judged=bool(rules and rules.is_judged))
+            exchange = Exchange(
+                request, _answer_of(attempt, reply), reply, is_judged=bool(rules and rules.is_judged), fits=fits
+            )
             self.saver.save_exchange(exchange, media, failing)
             findings = with_action(findings, Action.OPEN)
         return attempt._replace(judged=attempt.judged._replace(findings=findings, valid=bool(exchange))), exchange

@@ -108,7 +108,7 @@ class Relay:
             problem = f"a request to {request.path[:200]!a} was not sent on, since its path or a header is not plain"
             return Forwarded(name, self._refuse(request, Mistake(problem)))
 
-        call = call_to_judge(evidence.contract, real, sent.media.__getitem__, name)
+        call = call_to_judge(evidence.contract, real, sent.media.__getitem__, name, fits=sent.fits)
         known = {request.endpoint: evidence.known(request.endpoint, request.model)}
         call = call._replace(prompt=call.prompt._replace(known=known))
         self._recorder.ledger.take_call()
@@ -174,7 +174,7 @@ class Relay:
         raw, media = RawReply(reply.status, headers.get("content-type", ""), headers, [reply.body]), dict(sent.media)
         stored = stored_reply(request, raw, media, self._redactors[request.endpoint], self.scrubber)
         try:
-            attempt, saved = recorder.keep_exchange(attempt, request, stored, media)
+            attempt, saved = recorder.keep_exchange(attempt, request, stored, media, sent.fits)
         except ConfigError as error:
             self.mistakes += [mistake for mistake in error.mistakes if mistake not in self.mistakes]
             attempt = attempt._replace(judged=attempt.judged._replace(valid=False))

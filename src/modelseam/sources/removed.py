@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import filterfalse
 from typing import NamedTuple
 
 from modelseam.files.folder import Folder
@@ -23,6 +24,8 @@ class Removed(NamedTuple):
     edited: set[str]  # on a line that was changed or deleted, and on no added one
     deleted: set[str]  # on a line that nothing took the place of
     added: set[str]
+    on_old_lines: set[str]  # these two have comments too, since a prompt's heading looks like one
+    on_new_lines: set[str]
 
 
 class History:
@@ -41,15 +44,18 @@ class History:
     def _read(self, commit: str) -> Removed:
         left_out = [f":(exclude,glob){pattern}" for pattern in _NO_SOURCE]
         edited, deleted, added = set[str](), set[str](), set[str]()
+        on_old_lines, on_new_lines = set[str](), set[str]()
         for hunk in git(self._root, "diff", *_OPTIONS, commit, "--", ".", *left_out).split("\n@@ ")[1:]:
             lines = hunk.partition("\ndiff --git ")[0].split("\n")[1:]
-            old = _runs_in(line[1:] for line in lines if line.startswith("-"))
-            new = _runs_in(line[1:] for line in lines if line.startswith("+"))
+            old_lines, new_lines = ([line[1:] for line in lines if line.startswith(sign)] for sign in "-+")
+            on_old_lines |= _runs_in(old_lines)
+            on_new_lines |= _runs_in(new_lines)
+            old, new = (_runs_in(filterfalse(_COMMENT.match, side)) for side in (old_lines, new_lines))
             edited |= old
             added |= new
             if not new:
                 deleted |= old
-        return Removed(edited - added, deleted, added)
+        return Removed(edited - added, deleted, added, on_old_lines, on_new_lines)
 
 
 def uncommitted_files(folder: Folder, inside: str) -> set[str]:
@@ -65,7 +71,7 @@ def phrases_in(text: str) -> list[str]:
 
 
 def _runs_in(lines: Iterable[str]) -> set[str]:
-    words = in_words("\n".join(line for line in lines if not _COMMENT.match(line))).split()
+    words = in_words("\n".join(lines)).split()
     return {run for size in range(1, PHRASE_WORDS + 1) for run in _runs(words, size)}
 
 

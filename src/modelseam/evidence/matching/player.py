@@ -16,10 +16,11 @@ from modelseam.errors import ConfigError
 from modelseam.evidence.collection import Evidence
 from modelseam.evidence.explaining.declared import declared_findings
 from modelseam.evidence.matching.fitting import Cases, Hint
-from modelseam.evidence.model import Exchange, Pinned
+from modelseam.evidence.model import Exchange, Fit, Pinned
 from modelseam.evidence.requests import Request
 from modelseam.findings import Finding
 from modelseam.messages import ModelRequest
+from modelseam.signals import Signal
 
 
 class Asked(Protocol):
@@ -85,6 +86,17 @@ class Player:
         if is_recording and (findings or exchange is None):
             return None
         return Played(exchange, match.pinned, findings=findings)
+
+    def fit_of(self, asked: Asked) -> Fit | None:
+        """For a request that is about to be recorded. One with other tools or another schema is another prompt."""
+        request = asked.decoded if self.cases else None
+        match = request and self.cases.find(request, asked.wire, asked.hint, may_fit=True, are_alone=False)
+        if not request or not match:
+            return None
+        if any(finding.signal is Signal.MOCK_DIFFERS for finding in self._compared(asked, request, match.pinned)):
+            return None
+        call = match.pinned.call
+        return Fit(call.prompt.name, call.case_name, call.prompt.sha)
 
     def _compared(self, asked: Asked, request: ModelRequest, pinned: Pinned) -> Iterator[Finding]:
         """What a request with a case's messages has that the case does not."""

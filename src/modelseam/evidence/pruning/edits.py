@@ -40,6 +40,8 @@ class Edits:
         if len(found) == 1 and self._is_another_question(old, found[0]):
             yield self._holding_text(found[0].old)
         for path, before, after in found:
+            if not self._has_changed(str(before), str(after), old.recording):
+                continue
             if type(before) is str and type(after) is str and not str(path[0]).startswith("the "):
                 yield from self._in_text(before, after, old.recording)
             elif _is_a_number(before) and _is_a_number(after) and self._always_follows(str(path[-1]), str(after)):
@@ -95,6 +97,18 @@ class Edits:
             cut = old[start:] if start == len(new) else old[: len(old) - end]
             if count(lead if start == len(new) else tail) and self._was_lost(" ".join(cut), recording):
                 yield self._holding_text(old_text)
+
+    def _has_changed(self, before: str, after: str, recording: Recording) -> bool:
+        """Whether git shows this change, if it knows the recording. An `if` may have spelt both all along."""
+        removed = self._history.removed_since(recording.path)
+        if removed is None:
+            return True
+        old, new = in_words(before).split(), in_words(after).split()
+        start = common_start(old, new)
+        end = common_start(old[start:][::-1], new[start:][::-1])
+        lost, come = (" ".join(words[start : len(words) - end]) for words in (old, new))
+        was_on_an_old_line = not removed.on_old_lines.isdisjoint(phrases_in(before if old == new else lost))
+        return was_on_an_old_line or not removed.on_new_lines.isdisjoint(phrases_in(come))
 
     def _always_follows(self, lead: str, word: str) -> bool:
         """A template or a second copy would go on in another way."""

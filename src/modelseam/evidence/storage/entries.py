@@ -9,7 +9,7 @@ from typing import Any
 
 from modelseam.apis.recorded import Json
 from modelseam.contract.calls import sha256_of_json
-from modelseam.evidence.model import Answer, Conversation, Exchange, Shared, declared_request
+from modelseam.evidence.model import Answer, Conversation, Exchange, Fit, Shared, declared_request
 from modelseam.evidence.requests import Request, canonical, recorded_api
 from modelseam.evidence.storage.packing import JSON, MEDIA, pack, unpack
 from modelseam.evidence.storage.references import References, patch_for, patched, resolved
@@ -88,6 +88,7 @@ def write_entry(exchange: Exchange, head: str) -> Json:
     else:
         entry, meta = _request_fields(exchange)
         meta["raw"] = patch_for(shared.envelope, _reply_with_references(exchange, shown))
+        meta["fits"] = list(exchange.fits) if exchange.fits else None
         meta["unjudged"] = None if exchange.is_judged else True
         meta["head"] = "earlier" if exchange.is_outdated else head
     calls = [{name: arguments} for (name, _), arguments in zip(answer.calls, shown["calls"], strict=True)]
@@ -193,6 +194,7 @@ def read_entry(entry: Json, conversation: Conversation, endpoint: str, head: str
 
     exchange.request = _read_request(entry, meta, recording.shared.request, before)
     exchange.is_judged, exchange.is_outdated = "unjudged" not in meta, meta.get("head") != head
+    exchange.fits = Fit(*meta["fits"]) if "fits" in meta else None
     shown = {"reply": entry.get("reply"), "calls": [arguments for _, arguments in calls], "body": entry.get("body")}
     reply = resolved(
         patched(recording.shared.envelope, meta.get("raw", {})), shown | {"request": exchange.request.settings}
