@@ -79,6 +79,11 @@ def test_a_model_is_replaced_though_another_file_still_names_it(committed, repo)
     assert committed.edit('model="demo-1")', 'model="demo-2")').run("record --prune", "abc").signals == []
 
 
+def test_a_setting_is_replaced_though_another_prompt_has_its_own(committed, repo):
+    repo.write("other.py", "ask(temperature=0.5)")
+    assert committed.edit("0.25", "0.75").run("record --prune", "abc").signals == []
+
+
 def test_an_edit_that_was_recorded_earlier_is_pruned_later(app):
     app.edit("Be brief", "Be kind").run("record", "abc")
     assert app.run("record --prune", "abc").signals == []

@@ -44,7 +44,7 @@ class Edits:
                 continue
             if type(before) is str and type(after) is str and not str(path[0]).startswith("the "):
                 yield from self._in_text(before, after, old.recording)
-            elif _is_a_number(before) and _is_a_number(after) and self._always_follows(str(path[-1]), str(after)):
+            elif self._is_another_number(str(path[-1]), before, after, old.recording):
                 yield _holding_setting(path, before, is_of_the_old_kind)
 
     def _is_another_model(self, old: Exchange, new: Request, found: Sequence[Difference]) -> bool:
@@ -64,6 +64,14 @@ class Edits:
         if dropped:
             return any(self._was_lost(text, old.recording) for text in dropped)
         return self._is_asked_again(old.recording)
+
+    def _is_another_number(self, key: str, before: Any, after: Any, recording: Recording) -> bool:
+        if not (_is_a_number(before) and _is_a_number(after)):
+            return False
+        # Another prompt may have a value of its own, and then only git can tell.
+        removed = self._history.removed_since(recording.path)
+        was_replaced = removed and not removed.edited.isdisjoint(phrases_in(f"{key} {before}")[-1:])
+        return bool(was_replaced and self._source.count(f"{key} {after}")) or self._always_follows(key, str(after))
 
     def _is_another_question(self, old: Exchange, difference: Difference) -> bool:
         """Whether words that the source spelt have given way to others that it spells, as a test's input may."""
