@@ -71,7 +71,9 @@ class Edits:
         # Another prompt may have a value of its own, and then only git can tell.
         removed = self._history.removed_since(recording.path)
         was_replaced = removed and not removed.edited.isdisjoint(phrases_in(f"{key} {before}")[-1:])
-        return bool(was_replaced and self._source.count(f"{key} {after}")) or self._always_follows(key, str(after))
+        if was_replaced and self._source.count(f"{key} {after}") and not self._source.count(f"{key} {before}"):
+            return True
+        return self._always_follows(key, str(after))
 
     def _is_another_question(self, old: Exchange, difference: Difference) -> bool:
         """Whether words that the source spelt have given way to others that it spells, as a test's input may."""
