@@ -33,6 +33,11 @@ def _inked(text: str) -> str:
     return "".join(text.split())
 
 
+def common_end(left: Sequence[str], right: Sequence[str], start: int) -> int:
+    """How many the two end with alike, leaving out the first `start`."""
+    return common_start(left[start:][::-1], right[start:][::-1])
+
+
 def common_start(left: Sequence[str], right: Sequence[str]) -> int:
     """How many lines, words or letters the two begin with alike."""
     pairs = enumerate(zip(left, right, strict=False))
@@ -43,7 +48,7 @@ def _diff_lines(before: list[str], after: list[str], start: int) -> Iterator[str
     import difflib  # only failures pay for it
 
     skipped = max(0, start - _CONTEXT_LINES)
-    same_end = max(0, common_start(before[start:][::-1], after[start:][::-1]) - _CONTEXT_LINES)
+    same_end = max(0, common_end(before, after, start) - _CONTEXT_LINES)
     before, after = before[skipped : len(before) - same_end], after[skipped : len(after) - same_end]
     matcher = difflib.SequenceMatcher(None, before[:_MOST_LINES_TO_ALIGN], after[:_MOST_LINES_TO_ALIGN], autojunk=True)
     for hunk in matcher.get_grouped_opcodes(_CONTEXT_LINES):

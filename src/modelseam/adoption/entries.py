@@ -19,7 +19,7 @@ from modelseam.adoption.reading import Candidate, Unsuitable, read_candidate
 from modelseam.contract.model import HistorySlot, MediaSlot, MessageTemplate
 from modelseam.contract.stubs import STUB
 from modelseam.errors import ConfigError
-from modelseam.evidence.storage.naming import unused_name
+from modelseam.evidence.storage.naming import Names
 from modelseam.files.folder import Folder
 
 _USER_PLACEHOLDERS = {"jinja": "{{{{ {} }}}}", "replace": "{{{{ {} }}}}", "format": "{{{}}}", "dollar": "${{{}}}"}
@@ -132,11 +132,10 @@ def _in_one_kind(folder: Folder, system: Candidate, user: Candidate) -> tuple[Ca
 
 def _named_apart(entries: list[Entry]) -> Iterator[Entry]:
     """Gives each a name that suits a file, and that differs from the others on any file system."""
-    taken: set[str] = set()
+    names = Names()
     for entry in sorted(entries, key=lambda entry: entry.parts[-1].file.path):
         stem = re.sub(r'[/\\:*?"<>|\s\x00-\x1f]+', "-", entry.name).strip("-.")[:_LONGEST_NAME] or "prompt"
-        unused = unused_name(stem.lower(), taken)
-        taken.add(unused)
+        unused = names.take(stem.lower())
         yield entry._replace(name=stem + unused.removeprefix(stem.lower()))
 
 

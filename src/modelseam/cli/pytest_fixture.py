@@ -100,9 +100,8 @@ def _passing_on(request: pytest.FixtureRequest, project: Project) -> Generator[M
         mock.other_hosts.refuses = False
         with _environment_pointed_at(mock, kept):
             yield mock
-    if not all(
-        served.played for served in mock.calls
-    ):  # the outer run may have recorded those requests just now, and later tests need them for faults
+    if not all(served.played for served in mock.calls):
+        # The outer run may have recorded those requests just now, and later tests need them for faults.
         request.config.stash[_SESSIONS].clear()
     return Report("mock")
 

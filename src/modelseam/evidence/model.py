@@ -69,6 +69,11 @@ class Exchange:
         return self.conversation.name if self.number == 1 else f"{self.conversation.name}.{self.number}"
 
     @property
+    def before(self) -> "Exchange | None":
+        """The turn that it goes on from."""
+        return self.conversation.exchanges[self.number - 2] if self.number > 1 else None
+
+    @property
     def is_sound(self) -> bool:
         return not (self.is_edited or self.is_outdated)
 
@@ -107,7 +112,8 @@ class Conversation:
         return f"{FOLDER}/{recording.name}/{'.'.join(filter(None, [self.name, self.tag]))}.yml"
 
 
-class Shared(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Shared:
     """What a recording's exchanges have in common, which stands once."""
 
     request: Request

@@ -32,6 +32,8 @@ _QUIET = {
     "NPM_CONFIG_UPDATE_NOTIFIER": "false",
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
 }
+# The action hands its `command` to Bash, and gives it here as it was written.
+COMMAND_AS_WRITTEN = "MODELSEAM_COMMAND"
 _SERVED_CONTRACT = "MODELSEAM_SERVED_CONTRACT"
 _SHORTEST_KEY = 16  # a local server's key may be a plain word, which other variables hold by chance
 _BEDROCK_KEY = "AWS_BEARER_TOKEN_BEDROCK"
@@ -56,7 +58,7 @@ def program_environment(
         # A test's calls do not belong in the history, unless the user names a store for them.
         whole = {"MODELSEAM_STORE": "off", **environ}
         whole |= mock_environment(contract, url or server.url, environ) | proxy_variables
-        whole.pop("MODELSEAM_COMMAND", None)  # it is ours, and not that of a modelseam which the program runs
+        whole.pop(COMMAND_AS_WRITTEN, None)  # it is ours, and not that of a modelseam which the program runs
         whole[_SERVED_CONTRACT] = _mark_of(contract)
         if not any(
             endpoint.key_env == _BEDROCK_KEY and endpoint.api != "bedrock" for endpoint in contract.endpoints.values()

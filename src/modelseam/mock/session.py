@@ -16,12 +16,11 @@ from modelseam.evidence.goldens import judge_golden
 from modelseam.evidence.model import Exchange, Recording, by_recording
 from modelseam.evidence.pins import current, flaw_findings, golden_findings
 from modelseam.findings import Finding, Reply
+from modelseam.intercept.environment import COMMAND_AS_WRITTEN
 from modelseam.mock.mock import Forward, Mock
 from modelseam.redaction import Redactor
 from modelseam.signals import Signal
 
-# The action hands its `command` to Bash, and gives it here as it was written.
-_COMMAND_AS_WRITTEN = "MODELSEAM_COMMAND"
 _MOST_NAMES_IN_A_FIX = 5
 # These are for `check` to tell. They say nothing about the program.
 _NOT_ABOUT_THE_PROGRAM = (Signal.GOLDEN_ORPHAN, Signal.GOLDEN_WRITTEN)
@@ -58,8 +57,8 @@ class MockSession:
 
     def command(self, *words: str) -> str:
         """A command of ours that runs the user's."""
-        typed = os.environ.get(_COMMAND_AS_WRITTEN) or shlex.join(self._program or ["COMMAND"])
-        if _COMMAND_AS_WRITTEN in os.environ and not re.fullmatch(r"[\w./-]+( [\w./:=,@+ '\"-]*)?", typed):
+        typed = os.environ.get(COMMAND_AS_WRITTEN) or shlex.join(self._program or ["COMMAND"])
+        if COMMAND_AS_WRITTEN in os.environ and not re.fullmatch(r"[\w./-]+( [\w./:=,@+ '\"-]*)?", typed):
             typed = shlex.join(["bash", "-e", "-o", "pipefail", "-c", typed])
         return f"{self.project.files.command(*words)} -- {self.evidence.secrets.removed_from(typed)}"
 

@@ -101,9 +101,9 @@ class _Carrier(Relay):
         super().__init__(recorder, is_live=False)
         usable = [exchange for exchange in self._evidence.exchanges if exchange.reply and not exchange.is_edited]
         self._nearest = Nearest(usable, (), self._evidence.masks)
-        self._by_dialogue: dict[int, list[Exchange]] = {}
+        self._by_digest: dict[bytes, list[Exchange]] = {}
         for exchange in usable:
-            self._by_dialogue.setdefault(exchange.request.thread.dialogue, []).append(exchange)
+            self._by_digest.setdefault(exchange.request.digest(), []).append(exchange)
 
     def is_due(self, exchange: Exchange, session: MockSession) -> bool:
         return exchange.is_outdated
@@ -141,11 +141,7 @@ class _Carrier(Relay):
         if near.request.thread.dialogue != request.thread.dialogue and any(map(self._is_still_spelt, found)):
             return None
         # Each repeat of a request has a reply of its own.
-        repeats = [
-            exchange
-            for exchange in self._by_dialogue[near.request.thread.dialogue]
-            if exchange.request.digest() == near.request.digest()
-        ]
+        repeats = self._by_digest[near.request.digest()]
         old = next((exchange for exchange in repeats if exchange not in self.carried_from), None)
         was, now = (side.thread.length - side.thread.system.length for side in (near.request, request))
         return old if was == now and likeness(own_words(near.request), own_words(request)) >= ALIKE else None

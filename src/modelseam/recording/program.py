@@ -26,11 +26,10 @@ from modelseam.sources.removed import uncommitted_files
 
 def bring_up_to_date(recorder: Recorder) -> list[str]:
     """Writes again the recordings that are of an older format or hold a secret, and returns what to say of that."""
-    secrets, rewritten = recorder.evidence.secrets_in_words, recorder.saver.rewrite_what_needs_it()
-    notes = (
-        [f"written again, with no call: {some_of([recording.path for recording in rewritten])}"] if rewritten else []
-    )
-    if where := secrets():
+    notes = []
+    if rewritten := recorder.saver.rewrite_what_needs_it():
+        notes.append(f"written again, with no call: {some_of([recording.path for recording in rewritten])}")
+    if where := recorder.evidence.secrets_in_words():
         notes.append(f"{WARNING_NOTE}secrets were removed from {where}. Git's history may still hold them: rotate them")
     return notes
 

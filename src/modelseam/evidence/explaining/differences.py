@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from modelseam.diffs import common_start, compare
+from modelseam.diffs import common_end, common_start, compare
 from modelseam.evidence.matching.masking import CallIds, Masks, with_numbered_calls
 from modelseam.evidence.requests import Request, recorded_api
 from modelseam.evidence.storage.packing import MEDIA
@@ -106,6 +106,6 @@ def changed_span(old: str, new: str) -> tuple[int, int, int]:
     """Where the texts begin to differ, and where that ends in the old and in the new. It takes in whole words."""
     before, after = _TOKEN.findall(old), _TOKEN.findall(new)
     start = common_start(before, after)
-    end = common_start(before[start:][::-1], after[start:][::-1])
+    end = common_end(before, after, start)
     tail = sum(map(len, after[len(after) - end :]))
     return sum(map(len, after[:start])), len(old) - tail, len(new) - tail

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from modelseam.diffs import common_start
+from modelseam.diffs import common_end, common_start
 from modelseam.evidence.explaining.differences import ABSENT, Difference, changed_span
 from modelseam.evidence.explaining.likeness import own_words
 from modelseam.evidence.matching.masking import Masks
@@ -115,7 +115,7 @@ class Edits:
             return True
         old, new = in_words(before).split(), in_words(after).split()
         start = common_start(old, new)
-        end = common_start(old[start:][::-1], new[start:][::-1])
+        end = common_end(old, new, start)
         lost, come = (" ".join(words[start : len(words) - end]) for words in (old, new))
         was_on_an_old_line = not removed.on_old_lines.isdisjoint(phrases_in(before if old == new else lost))
         return was_on_an_old_line or not removed.on_new_lines.isdisjoint(phrases_in(come))

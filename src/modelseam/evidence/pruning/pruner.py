@@ -87,7 +87,7 @@ def _later_turns(going: set[Exchange], left: Sequence[Exchange], played: Sequenc
     said_again = {(_opening(exchange), text) for exchange in played for text in _said_in([exchange])} if left else set()
     later: set[Exchange] = set()
     for exchange in left:
-        before = exchange.conversation.exchanges[exchange.number - 2] if exchange.number > 1 else None
+        before = exchange.before
         if before is None or not (before in going or before in later):
             continue
         lost = {text for text in _said_in([before]) if (_opening(before), text) not in said_again}

@@ -18,7 +18,7 @@ from modelseam.evidence.requests import Request, canonical
 from modelseam.evidence.storage import files
 from modelseam.evidence.storage.entries import shared_by
 from modelseam.evidence.storage.media import media_of
-from modelseam.evidence.storage.naming import Namer, unused_name
+from modelseam.evidence.storage.naming import Namer, Names, unused_name
 from modelseam.evidence.storage.saving import locked
 
 _MOST_PAIRS = 50_000  # of recordings, that are weighed one by one
@@ -135,17 +135,10 @@ def _arrange(
         heir.name, heir.place, heir.tag = old.name, old.place, old.tag
     unnamed = [conversation for conversation in unnamed if conversation not in heirs]
     named = set(conversations).difference(unnamed)
-    taken, place = (
-        {conversation.name for conversation in named},
-        max((conversation.place for conversation in [*named, *lost]), default=0),
-    )
-    last_numbers: dict[str, int] = defaultdict(lambda: 1)
-    for conversation in unnamed:
-        name = namer.conversation(conversation.opening)
-        place += 1
-        conversation.name, conversation.place = unused_name(name, taken, start=max(2, last_numbers[name])), place
-        last_numbers[name] += 1
-        taken.add(conversation.name)
+    names = Names(conversation.name for conversation in named)
+    last_place = max((conversation.place for conversation in [*named, *lost]), default=0)
+    for place, conversation in enumerate(unnamed, last_place + 1):
+        conversation.name, conversation.place = names.take(namer.conversation(conversation.opening)), place
     conversations.sort(key=lambda conversation: conversation.place)
 
 

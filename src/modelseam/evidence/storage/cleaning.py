@@ -8,7 +8,7 @@ from modelseam.evidence.requests import RAW_BODY, Request, canonical
 from modelseam.evidence.scrubbing import Scrubber
 from modelseam.evidence.storage.entries import shared_by
 from modelseam.evidence.storage.media import MediaFolder
-from modelseam.evidence.storage.naming import Namer, unused_name
+from modelseam.evidence.storage.naming import Namer, Names
 from modelseam.evidence.storage.packing import MEDIA, media_name
 
 
@@ -49,14 +49,13 @@ def clean(recording: Recording, scrubber: Scrubber, media: MediaFolder) -> set[s
         exchange.answer = scrubber.answer(exchange.answer)
     scrubber.found.clear()
     recording.shared, recording.needs_rewriting = shared_by(recording.exchanges[0]), True
-    namer, taken = Namer(str), {conversation.name for conversation in recording.conversations}
+    namer, names = Namer(str), Names(conversation.name for conversation in recording.conversations)
     recording.has_a_secret_name = _spells_a_secret(
         recording.name, next(iter(openings.values())), recording.exchanges[0]
     )
     for conversation, opening in openings.items():
         if _spells_a_secret(conversation.name, opening, conversation.exchanges[0]):
-            conversation.name = unused_name(namer.conversation(conversation.opening), taken)
-            taken.add(conversation.name)
+            conversation.name = names.take(namer.conversation(conversation.opening))
     return kinds
 
 

@@ -114,7 +114,7 @@ def _seal(entry: Json, meta: Json, is_golden: bool) -> str | None:
 def _request_fields(exchange: Exchange) -> tuple[Json, Json]:
     """What is shown of its request, and what goes in `meta`."""
     request, shared = exchange.request, exchange.recording.shared.request
-    before = exchange.conversation.exchanges[exchange.number - 2] if exchange.number > 1 else None
+    before = exchange.before
     earlier = (before.request if before else shared).thread
     kept = request.thread.shared_with(earlier)
     sent, messages = _lifted(request, request.thread.messages(skip=kept), before)

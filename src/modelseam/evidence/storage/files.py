@@ -11,6 +11,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from modelseam.apis import API_NAMES
@@ -24,7 +25,7 @@ from modelseam.evidence.requests import request_from
 from modelseam.evidence.storage import older
 from modelseam.evidence.storage.entries import SEAL_CHARS, read_entry, write_entry
 from modelseam.evidence.storage.media import MediaFolder
-from modelseam.evidence.storage.naming import unused_name
+from modelseam.evidence.storage.naming import Names
 from modelseam.files.document import Document
 from modelseam.files.folder import Folder
 from modelseam.files.validation import validate
@@ -111,7 +112,7 @@ def read_recording(folder: Folder, contract: Contract, name: str) -> Recording |
     recording = Recording(name, shared, allow=head.get("allow", []), replaces=head.get("replaces"), files={path})
     if is_older:
         return older.read_recording(document, recording, contract, media)
-    recording.shared = shared._replace(envelope=_read_envelope(document))
+    recording.shared = Shared(shared.request, shared.model_id, _read_envelope(document))
     _read_conversations(folder, recording, head["sha256"], media)
     if not recording.conversations:
         advice = "if you have renamed this file, give that folder the same name"
@@ -155,10 +156,9 @@ def _read_conversations(folder: Folder, recording: Recording, head: str, media: 
         recording.files.add(path)
     recording.conversations.sort(key=lambda conversation: conversation.place)
     # Two branches, or two workers, may have chosen one name.
-    taken: set[str] = set()
+    names = Names()
     for conversation in recording.conversations:
-        conversation.name = unused_name(conversation.name, taken)
-        taken.add(conversation.name)
+        conversation.name = names.take(conversation.name)
 
 
 def _read_exchanges(document: Document, at: KeyPath, conversation: Conversation, endpoint: str, head: str) -> None:
@@ -231,14 +231,20 @@ def _golden_text(golden: Recording) -> str:
 
 def _entries_text(conversation: Conversation, indent: str) -> str:
     recording = conversation.recording
-    head = "" if recording.is_golden else _head(recording)["sha256"]
+    head = "" if recording.is_golden else _shared_sha256(recording.shared)
     for exchange in conversation.exchanges[len(conversation.entries) :]:
         conversation.entries.append(write_yaml([write_entry(exchange, head)], indent=indent, compact=True))
     return "".join(conversation.entries)
 
 
 def _head(recording: Recording) -> Json:
-    request, model_id, envelope = recording.shared
+    return _head_fields(recording.shared, recording.allow, recording.replaces) | {
+        "sha256": _shared_sha256(recording.shared)
+    }
+
+
+def _head_fields(shared: Shared, allow: list[str], replaces: str | None) -> Json:
+    request = shared.request
     fields: dict[str, Any] = {
         "version": VERSION,
         "endpoint": request.endpoint,
@@ -246,14 +252,18 @@ def _head(recording: Recording) -> Json:
         "method": None if request.method == "POST" else request.method,
         "path": request.path,
         "headers": dict(request.headers),
-        "allow": recording.allow,
-        "replaces": recording.replaces,
+        "allow": allow,
+        "replaces": replaces,
         "request": request.body,
-        "model_id": model_id,
-        "meta": compact(envelope),
+        "model_id": shared.model_id,
+        "meta": compact(shared.envelope),
     }
-    head = {key: value for key, value in fields.items() if value or key == "path"}
-    return head | {"sha256": _head_sha256(head)}
+    return {key: value for key, value in fields.items() if value or key == "path"}
+
+
+@lru_cache(maxsize=64)  # every exchange that is saved names it
+def _shared_sha256(shared: Shared) -> str:
+    return _head_sha256(_head_fields(shared, [], None))
 
 
 def _head_sha256(head: Json) -> str:

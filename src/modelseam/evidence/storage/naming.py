@@ -71,6 +71,19 @@ class Namer:
         return [sentence for sentence in _sentences(text) if self._sentences[sentence] <= 1]
 
 
+class Names:
+    """Hands out each name once."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._taken, self._uses = set(taken), Counter[str]()
+
+    def take(self, name: str) -> str:
+        self._uses[name] += 1  # the numbers below that are gone, so a thousand of one name need no long search
+        unused = unused_name(name, self._taken, start=max(2, self._uses[name]))
+        self._taken.add(unused)
+        return unused
+
+
 def unused_name(name: str, taken: Container[str], start: int = 2) -> str:
     """The name, with the lowest number that makes it new."""
     numbered = (f"{name}-{number}" for number in count(start))

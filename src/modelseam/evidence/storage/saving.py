@@ -4,7 +4,6 @@ import hashlib
 import os
 import tempfile
 import threading
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
@@ -24,7 +23,7 @@ from modelseam.evidence.requests import Request
 from modelseam.evidence.storage import files
 from modelseam.evidence.storage.entries import shared_by
 from modelseam.evidence.storage.media import media_of
-from modelseam.evidence.storage.naming import Namer, unused_name
+from modelseam.evidence.storage.naming import Namer, Names
 from modelseam.evidence.storage.packing import Media
 from modelseam.files.folder import Folder
 
@@ -48,20 +47,17 @@ class _Growing:
 
     def __init__(self, recording: Recording, namer: Namer) -> None:
         self.recording, self._namer, self._open = recording, namer, OpenConversations()
-        self._names, self._uses = {conversation.name for conversation in recording.conversations}, Counter[str]()
+        self._names = Names(conversation.name for conversation in recording.conversations)
         self._place = max((conversation.place for conversation in recording.conversations), default=0)
 
     def add(self, exchange: Exchange) -> None:
         conversation = self._open.continued_by(exchange.request)
         if conversation is None or sum(map(len, conversation.entries)) > _FULL_CHARS:
             self._namer.learn(exchange.request)
-            name = self._namer.conversation(exchange.request)
-            self._uses[name] += 1
+            name = self._names.take(self._namer.conversation(exchange.request))
             self._place += 1
-            name = unused_name(name, self._names, start=max(2, self._uses[name]))
             # Another worker may begin one with the very same exchange, so the tag is random.
             conversation = Conversation(self.recording, name, self._place, tag=os.urandom(2).hex())
-            self._names.add(name)
             self.recording.conversations.append(conversation)
         self._open.add(conversation, exchange)
 
